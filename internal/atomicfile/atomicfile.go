@@ -1,0 +1,41 @@
+// Package atomicfile replaces a file so that a crash or a full disk leaves
+// either the old contents or the new, never a mixture.
+package atomicfile
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+)
+
+// Write replaces the file at path with data, readable by its owner only. The
+// folder must exist. On an error the previous file is untouched.
+func Write(path string, data []byte) error {
+	// A rename is atomic only within one file system, hence the same folder.
+	dir := filepath.Dir(path)
+	temp, err := os.CreateTemp(dir, "."+filepath.Base(path)+".*.tmp") // mode 0600
+	if err != nil {
+		return err
+	}
+	if _, err = temp.Write(data); err == nil {
+		err = temp.Sync()
+	}
+	if err = errors.Join(err, temp.Close()); err == nil {
+		err = os.Rename(temp.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(temp.Name())
+		return err
+	}
+	syncFolder(dir)
+	return nil
+}
+
+// syncFolder makes the rename outlast a power cut. Windows and some file
+// systems can't sync a folder, and the file is whole either way.
+func syncFolder(dir string) {
+	if f, err := os.Open(dir); err == nil {
+		_ = f.Sync()
+		_ = f.Close()
+	}
+}
