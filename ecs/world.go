@@ -1,0 +1,64 @@
+package ecs
+
+import "reflect"
+
+// World is one ECS's world, as tandem sees it. No method panics on a dead
+// entity or an absent component: it does nothing and returns zero. Memory that
+// a method returns is valid until the world's structure next changes.
+type World interface {
+	// Use is called once, first. From then on Component(i) means types[i];
+	// types[0] is [Spawned]. The components in tags imply Spawned. It returns
+	// which components are relations.
+	Use(types []reflect.Type, tags Set) (relations Set, err error)
+	// Locked reports whether a query is open, which forbids structural changes.
+	Locked() bool
+
+	// Tables lists the tables that hold entities with Spawned. The same table
+	// is the same pointer from call to call.
+	Tables() []*Table
+	// EntityAt returns the entity in a row of a table from the latest call of
+	// Tables.
+	EntityAt(t *Table, row int) Entity
+	// Untagged appends the entities that have one of the tags but not Spawned.
+	Untagged(dst []Entity) []Entity
+
+	// Index returns a small number that no other living entity has.
+	Index(e Entity) uint32
+	// Components returns an entity's components, and whether it is alive.
+	Components(e Entity) (Set, bool)
+	// Create makes an entity whose components have their zero values.
+	Create(components Set) Entity
+	// Remove removes an entity.
+	Remove(e Entity)
+	// Change adds and removes components.
+	Change(e Entity, add, remove Set)
+	// Get returns the memory of a component, or nil.
+	Get(e Entity, c Component) []byte
+	// Target returns the target of a relation.
+	Target(e Entity, relation Component) Entity
+	// SetTarget points a relation at a living entity, or at zero.
+	SetTarget(e Entity, relation Component, target Entity)
+
+	// Resource returns the memory of the resource whose type is c, or nil.
+	Resource(c Component) []byte
+	// SetResource adds that resource, with its zero value, or removes it.
+	SetResource(c Component, present bool)
+}
+
+// Table is a group of entities with the same components, stored in columns.
+type Table struct {
+	// Index is a small number that no other table in use has.
+	Index int
+	// Components holds those of the table's components that were given to Use.
+	Components Set
+	// Len is the number of rows.
+	Len int
+	// Columns holds the memory of each component, indexed by Component.
+	Columns [][]byte
+}
+
+// Binding is a [World] together with its ECS's own entity type, so that a game
+// meets that type in tandem's events and hooks.
+type Binding[E comparable] struct {
+	World World
+}
