@@ -1,0 +1,51 @@
+package transport
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Path is the kind of way that a connection takes. A lower one is better.
+type Path uint8
+
+// The kinds of path.
+const (
+	PathLAN    Path = iota + 1 // to a private or loopback address
+	PathDirect                 // across the internet
+	PathRelay                  // through a TURN server
+)
+
+// String returns "lan", "direct" or "relay", or "" for no path.
+func (p Path) String() string {
+	switch p {
+	case PathLAN:
+		return "lan"
+	case PathDirect:
+		return "direct"
+	case PathRelay:
+		return "relay"
+	}
+	return ""
+}
+
+// Stats describes one connection. Bytes are UDP payload, and counts are totals.
+type Stats struct {
+	RTT                   time.Duration // smoothed
+	Loss                  float64       // the recent share of sent packets lost, from 0 to 1
+	BytesIn, BytesOut     uint64
+	PacketsIn, PacketsOut uint64
+	PacketsLost           uint64
+	Overflowed            uint64 // datagrams pushed out of a full inbox
+	Path                  Path
+	Remote                netip.AddrPort
+}
+
+// Drops counts the datagrams that an endpoint has thrown away, by cause.
+type Drops struct {
+	Malformed  uint64 // not a packet of this protocol
+	Stranger   uint64 // for no connection, invite or request known here
+	Forged     uint64 // failed authentication
+	Replayed   uint64 // seen before, or too old to tell
+	Busy       uint64 // a handshake put off under load
+	SendFailed uint64 // refused by the operating system
+}
