@@ -1,0 +1,90 @@
+package snapshot
+
+import "fmt"
+
+// AppendBlob appends the fields of value that have no lanes. Equal values give
+// equal bytes. Unless secrets is set, owner-only fields are written as zero.
+// On an error, such as [ErrTooLarge], it returns dst as it was.
+func (p *Plan) AppendBlob(dst, value []byte, refs Refs, secrets bool) ([]byte, error) {
+	if !p.HasBlob() {
+		return dst, nil
+	}
+	return p.encode(dst, p.blob, value, refs, secrets)
+}
+
+// SameBlob reports whether [Plan.AppendBlob], with secrets, would give blob.
+func (p *Plan) SameBlob(value, blob []byte, refs Refs) bool {
+	if !p.HasBlob() {
+		return len(blob) == 0
+	}
+	rest, ok := skipSame(blob, p.blob, value, refs)
+	return ok && len(rest) == 0
+}
+
+// CheckBlob reports whether [Plan.RestoreBlob] would accept blob. Its errors
+// match [ErrMalformed] or [ErrTooLarge].
+func (p *Plan) CheckBlob(blob []byte) error {
+	if !p.HasBlob() && len(blob) == 0 {
+		return nil
+	}
+	if !p.HasBlob() {
+		return fmt.Errorf("%w: %s has no blob", ErrMalformed, p.name)
+	}
+	return check(p.name, p.blob, blob)
+}
+
+// RestoreBlob sets the fields of value that have no lanes, to fresh slices and
+// maps. On an error value is untouched.
+func (p *Plan) RestoreBlob(value, blob []byte, refs Refs) error {
+	if err := p.CheckBlob(blob); err != nil || !p.HasBlob() {
+		return err
+	}
+	d := decoder{rest: blob, refs: refs}
+	d.value(p.blob, value)
+	return nil
+}
+
+// AppendPublicBlob appends blob with its owner-only fields zeroed. If blob is
+// malformed, so that they can't be found, it appends the zero value's blob.
+func (p *Plan) AppendPublicBlob(dst, blob []byte) []byte {
+	if !p.blob.hasSecrets {
+		return append(dst, blob...)
+	}
+	c := checker{rest: blob}
+	if public := c.appendPublic(dst, p.blob); c.bad == nil && len(c.rest) == 0 {
+		return public
+	}
+	return appendZero(dst, p.blob)
+}
+
+// Marshal appends a whole value, owner-only fields included. On an error, such
+// as [ErrTooLarge], it returns dst as it was.
+func (p *Plan) Marshal(dst, value []byte, refs Refs) ([]byte, error) {
+	return p.encode(dst, p.root, value, refs, true)
+}
+
+// Unmarshal reverses [Plan.Marshal]. On an error value is untouched.
+func (p *Plan) Unmarshal(value, data []byte, refs Refs) error {
+	if err := check(p.name, p.root, data); err != nil {
+		return err
+	}
+	d := decoder{rest: data, refs: refs}
+	d.value(p.root, value)
+	return nil
+}
+
+func (p *Plan) encode(dst []byte, n *node, value []byte, refs Refs, secrets bool) ([]byte, error) {
+	e := encoder{refs: refs, public: !secrets, end: len(dst) + MaxBlob}
+	out := e.value(dst, n, value)
+	switch {
+	case e.err != nil:
+		return dst, fmt.Errorf("%w this %s: %w", ErrType, p.name, e.err)
+	case e.full || len(out) > e.end:
+		return dst, tooLarge(p.name)
+	}
+	return out, nil
+}
+
+func tooLarge(name string) error {
+	return fmt.Errorf("%w: a %s may take %d bytes encoded and %d in memory; split it", ErrTooLarge, name, MaxBlob, maxMemory)
+}

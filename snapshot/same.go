@@ -1,0 +1,64 @@
+package snapshot
+
+import (
+	"bytes"
+	"sync"
+)
+
+// buffers holds room to encode what can't be compared where it lies.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// skipSame returns the rest of b if it starts with the encoding of value.
+func skipSame(b []byte, n *node, value []byte, refs Refs) (rest []byte, ok bool) {
+	switch n.shape {
+	case shapeScalar:
+		code, _ := n.quantise(value, refs)
+		return n.skipCode(b, code)
+	case shapeStruct:
+		count, b, ok := arrays.read(b)
+		ok = ok && count == len(n.kids)
+		for i := 0; ok && i < count; i++ {
+			b, ok = skipSame(b, n.kids[i], n.kids[i].in(value), refs)
+		}
+		return b, ok
+	case shapeString:
+		size, b, ok := texts.read(b)
+		if !ok || string(b[:size]) != *Value[string](value) {
+			return nil, false
+		}
+		return b[size:], true
+	case shapeArray, shapeSlice:
+		if !n.packed || littleEndian {
+			return skipSameSequence(b, n, value, refs)
+		}
+	}
+	buffer := buffers.Get().(*[]byte)
+	e := encoder{refs: refs, end: len(b)}
+	*buffer = e.value((*buffer)[:0], n, value)
+	rest, ok = bytes.CutPrefix(b, *buffer)
+	buffers.Put(buffer)
+	return rest, ok && !e.full && e.err == nil
+}
+
+func skipSameSequence(b []byte, n *node, value []byte, refs Refs) (rest []byte, ok bool) {
+	elem, count := n.elem(), n.length
+	if n.shape == shapeSlice {
+		var isNil bool
+		if value, count, isNil = elements(value, elem.size); isNil {
+			return cutNil(b)
+		}
+	}
+	if n.packed {
+		size, b, ok := bins.read(b)
+		if !ok || !bytes.Equal(b[:size], value) {
+			return nil, false
+		}
+		return b[size:], true
+	}
+	got, b, ok := arrays.read(b)
+	ok = ok && got == count
+	for i := 0; ok && i < count; i++ {
+		b, ok = skipSame(b, elem, value[i*elem.size:][:elem.size], refs)
+	}
+	return b, ok
+}
