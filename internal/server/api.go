@@ -1,0 +1,253 @@
+package server
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tandem/tandem/internal/roomapi"
+)
+
+// A call is one request that has passed the rate limit.
+type call struct {
+	*http.Request
+	w     http.ResponseWriter
+	route string
+	from  client
+	now   time.Time
+}
+
+func (s *Server) routes() http.Handler {
+	mux := http.NewServeMux()
+	handle := func(pattern, route string, serve func(call) *refusal) {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			c := call{r, w, route, s.clientOf(r), time.Now()}
+			var refused *refusal
+			switch {
+			case !s.requests.take(c.from, c.now):
+				refused = refuseRequests
+			case r.ContentLength > roomapi.MaxBody:
+				refused = refuseTooLarge
+			default:
+				refused = serve(c)
+			}
+			if refused != nil {
+				if r.ContentLength != 0 {
+					// Or net/http would wait for the rest of the body before it answers.
+					w.Header().Set("Connection", "close")
+				}
+				if refused.retryAfter > 0 {
+					w.Header().Set("Retry-After", strconv.Itoa(int(refused.retryAfter.Seconds())))
+				}
+				respond(s, c, refused.status, refused.Failure)
+			}
+		})
+	}
+	handle("GET /v1/servers", "servers", s.getServers)
+	handle("GET /v1/rooms", "list", s.listRooms)
+	handle("PUT /v1/rooms/{code}", "register", s.putRoom)
+	handle("GET /v1/rooms/{code}", "lookup", s.getRoom)
+	handle("DELETE /v1/rooms/{code}", "end", s.deleteRoom)
+	handle("POST /v1/rooms/{code}/replies", "reply", s.postReply)
+	handle("GET /v1/rooms/{code}/replies", "wait", s.getReplies)
+	handle("/", "other", func(call) *refusal { return refuseNoRoute })
+	handle("GET /healthz", "health", func(c call) *refusal {
+		respond(s, c, http.StatusOK, map[string]string{"status": "ok"})
+		return nil
+	})
+	if s.config.Metrics == "" {
+		handle("GET /metrics", "metrics", func(c call) *refusal {
+			s.metrics.handler.ServeHTTP(c.w, c.Request)
+			return nil
+		})
+	}
+	return mux
+}
+
+func (s *Server) clientOf(r *http.Request) client {
+	if hops := r.Header.Values("X-Forwarded-For"); s.config.BehindProxy && len(hops) > 0 {
+		// Only the last entry is the proxy's own word; the client wrote the others.
+		last := hops[len(hops)-1]
+		if addr, err := netip.ParseAddr(strings.TrimSpace(last[strings.LastIndexByte(last, ',')+1:])); err == nil {
+			return clientOf(addr)
+		}
+	}
+	remote, _ := netip.ParseAddrPort(r.RemoteAddr)
+	return clientOf(remote.Addr())
+}
+
+func respond[T any](s *Server, c call, status int, body T) {
+	setHeaders(c.w.Header())
+	c.w.WriteHeader(status)
+	_ = json.NewEncoder(c.w).Encode(body) // fails only if the client has gone
+	s.metrics.answered(c.route, status)
+	s.metrics.latency.WithLabelValues(c.route).Observe(time.Since(c.now).Seconds())
+}
+
+func setHeaders(h http.Header) {
+	h.Set("Content-Type", "application/json")
+	h.Set("Cache-Control", "no-store")
+	h.Set("X-Content-Type-Options", "nosniff")
+}
+
+func decode[T any](c call, into *T) *refusal {
+	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.Body, roomapi.MaxBody))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return refuseTooLarge
+	}
+	if err != nil || json.Unmarshal(body, into) != nil {
+		return badRequest("the body is not the JSON object that this route takes")
+	}
+	return nil
+}
+
+func (c call) code() (roomapi.Code, *refusal) {
+	code, ok := roomapi.ParseCode(c.PathValue("code"))
+	if !ok {
+		return "", badRequest("a room code has nine letters and digits")
+	}
+	return code, nil
+}
+
+func (c call) token() (roomapi.Token, *refusal) {
+	code, refused := c.code()
+	token, ok := roomapi.ParseToken(c.Header.Get("Authorization"))
+	if refused == nil && (!ok || token.Code() != code) {
+		refused = refuseToken
+	}
+	return token, refused
+}
+
+// host reads who a host says that it is.
+func (c call) host() (token roomapi.Token, epoch uint64, refused *refusal) {
+	if token, refused = c.token(); refused == nil {
+		epoch, refused = c.number("epoch")
+	}
+	return token, epoch, refused
+}
+
+// number reads a parameter of the query, which is 0 if absent.
+func (c call) number(name string) (uint64, *refusal) {
+	text := c.URL.Query().Get(name)
+	n, err := strconv.ParseUint(text, 10, 64)
+	if err != nil && text != "" {
+		return 0, badRequest(name + " must be a whole number")
+	}
+	return n, nil
+}
+
+func (s *Server) getServers(c call) *refusal {
+	respond(s, c, http.StatusOK, s.relay.servers(c.now, c.from))
+	return nil
+}
+
+func (s *Server) listRooms(c call) *refusal {
+	query := c.URL.Query()
+	after, _ := roomapi.ParseCode(query.Get("after"))
+	if query.Get("game") == "" {
+		return badRequest("say whose rooms to list, with ?game=NAME")
+	}
+	s.mu.Lock()
+	page := s.rooms.list(query.Get("game"), after)
+	s.mu.Unlock()
+	respond(s, c, http.StatusOK, page)
+	return nil
+}
+
+func (s *Server) putRoom(c call) *refusal {
+	token, refused := c.token()
+	if refused != nil {
+		return refused
+	}
+	var reg roomapi.Registration
+	if refused := decode(c, &reg); refused != nil {
+		return refused
+	}
+	if reg.Details = reg.Clean(); reg.Game == "" || !roomapi.IsWord(reg.Invite) {
+		return badRequest("a room needs a game's name and an invite")
+	}
+	s.mu.Lock()
+	registered, refused := s.rooms.register(c.now, c.from, token, reg)
+	s.mu.Unlock()
+	if refused == nil {
+		respond(s, c, http.StatusOK, registered)
+	}
+	return refused
+}
+
+func (s *Server) getRoom(c call) *refusal {
+	code, refused := c.code()
+	if refused != nil {
+		return refused
+	}
+	s.mu.Lock()
+	room, refused := s.rooms.lookUp(c.now, c.from, code)
+	s.mu.Unlock()
+	if refused == nil {
+		respond(s, c, http.StatusOK, room)
+	}
+	return refused
+}
+
+func (s *Server) deleteRoom(c call) *refusal {
+	token, epoch, refused := c.host()
+	if refused != nil {
+		return refused
+	}
+	s.mu.Lock()
+	refused = s.rooms.end(token, epoch)
+	s.mu.Unlock()
+	if refused == nil {
+		respond(s, c, http.StatusOK, struct{}{})
+	}
+	return refused
+}
+
+func (s *Server) postReply(c call) *refusal {
+	code, refused := c.code()
+	if refused != nil {
+		return refused
+	}
+	var body roomapi.Reply
+	if refused := decode(c, &body); refused != nil {
+		return refused
+	}
+	if !roomapi.IsWord(body.Reply) {
+		return badRequest("the reply is missing, too long or not one word")
+	}
+	s.mu.Lock()
+	refused = s.rooms.post(c.now, c.from, code, body.Reply)
+	s.mu.Unlock()
+	if refused == nil {
+		respond(s, c, http.StatusOK, struct{}{})
+	}
+	return refused
+}
+
+func (s *Server) getReplies(c call) *refusal {
+	token, epoch, refused := c.host()
+	if refused != nil {
+		return refused
+	}
+	after, refused := c.number("after")
+	if refused != nil {
+		return refused
+	}
+	w, refused := s.park(c)
+	if refused != nil {
+		return refused
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stopping {
+		w(roomapi.Replies{}, refuseNoRoom)
+	} else {
+		s.rooms.wait(c.now, token, epoch, after, w)
+	}
+	return nil
+}

@@ -1,0 +1,206 @@
+package server
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pion/logging"
+	"github.com/pion/stun/v3"
+	"github.com/pion/turn/v5"
+
+	"github.com/tandem/tandem/internal/roomapi"
+)
+
+const (
+	realm = "tandem"
+	// maxGrants bounds the permissions and channels of one allocation: several
+	// addresses for each guest of a large session.
+	maxGrants = 512
+	// drainPoll is how often a stopping server looks whether its relays have ended.
+	drainPoll = 50 * time.Millisecond
+)
+
+// ErrRelaysCut is a shutdown that did not wait for every relay to end.
+var ErrRelaysCut = errors.New("tandem: stopped with relays still open")
+
+// relay serves STUN and TURN, and holds TURN to the quotas.
+type relay struct {
+	config     Config
+	metrics    *metrics
+	secret     []byte // signs credentials; a restart voids them, as it does allocations
+	advertised []string
+	server     *turn.Server
+
+	mu       sync.Mutex
+	stopping bool
+	open     int
+	perUser  tally[string]
+	grants   tally[netip.AddrPort] // by the allocation's client
+}
+
+func startRelay(config Config, metrics *metrics) (*relay, error) {
+	r := &relay{
+		config: config, metrics: metrics, secret: []byte(rand.Text()),
+		perUser: tally[string]{}, grants: tally[netip.AddrPort]{},
+	}
+	sockets, err := r.listen()
+	if err == nil {
+		r.server, err = turn.NewServer(turn.ServerConfig{
+			PacketConnConfigs: sockets, Realm: realm,
+			AuthHandler: r.authenticate, QuotaHandler: r.withinQuota, EventHandler: r.events(),
+			// pion would print a line for each bad datagram of any stranger.
+			LoggerFactory: &logging.DefaultLoggerFactory{Writer: io.Discard},
+		})
+	}
+	if err != nil {
+		for _, socket := range sockets {
+			socket.PacketConn.Close()
+		}
+		return nil, err
+	}
+	return r, nil
+}
+
+// listen returns the sockets that it has opened, even with an error.
+func (r *relay) listen() (sockets []turn.PacketConnConfig, err error) {
+	requests := newLimiter(udpRequestRate, udpRequestRate*burstSeconds)
+	for i, address := range r.config.UDP {
+		conn, err := net.ListenPacket("udp", address)
+		if err != nil {
+			return sockets, fmt.Errorf("%w on UDP %q; choose another address: %w", ErrListen, address, err)
+		}
+		socket := turn.PacketConnConfig{PacketConn: &frontSocket{conn, requests, r.metrics}, PermissionHandler: r.permit}
+		local := addrPort(conn.LocalAddr())
+		public, err := publicAddress(r.config.PublicIP, local.Addr())
+		if i == 0 && !r.config.NoRelay {
+			socket.RelayAddressGenerator = newAllocator(r.config, r.metrics, local.Addr(), public)
+		}
+		if sockets = append(sockets, socket); err != nil {
+			return sockets, err
+		}
+		r.advertised = append(r.advertised, netip.AddrPortFrom(public, local.Port()).String())
+	}
+	return sockets, nil
+}
+
+// servers issues credentials in the form that TURN servers share: the user name
+// is "expiry:user", and the password its HMAC-SHA-1. The user stands for the
+// client, so asking again brings no new quota.
+func (r *relay) servers(now time.Time, to client) roomapi.Servers {
+	servers := roomapi.Servers{STUN: r.advertised}
+	if r.config.NoRelay {
+		return servers
+	}
+	user := hmac.New(sha256.New, r.secret)
+	user.Write(netip.Addr(to).AsSlice())
+	name := fmt.Sprintf("%d:%s", now.Add(r.config.Limits.Credentials).Unix(), hex.EncodeToString(user.Sum(nil)[:8]))
+	servers.TURN = &roomapi.TURN{
+		Address: r.advertised[0], Username: name, Password: r.password(name),
+		TTL: int(r.config.Limits.Credentials.Seconds()),
+	}
+	return servers
+}
+
+func (r *relay) password(name string) string {
+	mac := hmac.New(sha1.New, r.secret)
+	mac.Write([]byte(name))
+	return base64.StdEncoding.EncodeToString(mac.Sum(nil))
+}
+
+// authenticate lets expired credentials keep the allocation that they opened,
+// unlike pion's own handler, which would cut a long game off.
+func (r *relay) authenticate(request *turn.RequestAttributes) (user string, key []byte, ok bool) {
+	expiry, user, _ := strings.Cut(request.Username, ":")
+	seconds, err := strconv.ParseInt(expiry, 10, 64)
+	if err != nil || request.Method == stun.MethodAllocate && seconds < time.Now().Unix() {
+		r.metrics.refused("credentials")
+		return "", nil, false
+	}
+	return user, turn.GenerateAuthKey(request.Username, realm, r.password(request.Username)), true
+}
+
+func (r *relay) withinQuota(user, _ string, _ net.Addr) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.stopping || r.open >= r.config.Limits.Relays || r.perUser[user] >= r.config.Limits.RelaysPerClient {
+		r.metrics.refused("quota")
+		return false
+	}
+	return true
+}
+
+func (r *relay) permit(from net.Addr, peer net.IP) bool {
+	addr, _ := netip.AddrFromSlice(peer)
+	if !mayRelayTo(addr, r.config.RelayPrivate) {
+		r.metrics.refused("destination")
+		return false
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.grants[addrPort(from)] >= maxGrants {
+		r.metrics.refused("quota")
+		return false
+	}
+	return true
+}
+
+func (r *relay) events() turn.EventHandler {
+	locked := func(change func()) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		change()
+		r.metrics.relays.Set(float64(r.open))
+	}
+	grant := func(from net.Addr) { locked(func() { r.grants[addrPort(from)]++ }) }
+	revoke := func(from net.Addr) { locked(func() { r.grants.release(addrPort(from)) }) }
+	return turn.EventHandler{
+		OnAuth: func(_, _ net.Addr, _, _, _, _ string, accepted bool) {
+			if !accepted {
+				r.metrics.refused("credentials")
+			}
+		},
+		OnAllocationCreated: func(_, _ net.Addr, _, user, _ string, _ net.Addr, _ int) {
+			locked(func() { r.open++; r.perUser[user]++ })
+		},
+		OnAllocationDeleted: func(_, _ net.Addr, _, user, _ string) {
+			locked(func() { r.open--; r.perUser.release(user) })
+		},
+		OnPermissionCreated: func(from, _ net.Addr, _, _, _ string, _ net.Addr, _ net.IP) { grant(from) },
+		OnPermissionDeleted: func(from, _ net.Addr, _, _, _ string, _ net.Addr, _ net.IP) { revoke(from) },
+		OnChannelCreated:    func(from, _ net.Addr, _, _, _ string, _, _ net.Addr, _ uint16) { grant(from) },
+		OnChannelDeleted:    func(from, _ net.Addr, _, _, _ string, _, _ net.Addr, _ uint16) { revoke(from) },
+	}
+}
+
+func (r *relay) refuseNew() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stopping = true
+}
+
+// drain closes the sockets once the last allocation has ended, or ctx has.
+func (r *relay) drain(ctx context.Context) error {
+	defer r.server.Close()
+	for r.server.AllocationCount() > 0 {
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %d", ErrRelaysCut, r.server.AllocationCount())
+		case <-time.After(drainPoll):
+		}
+	}
+	return nil
+}

@@ -1,0 +1,202 @@
+package server
+
+import (
+	"errors"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/pion/stun/v3"
+	"github.com/pion/turn/v5"
+	"golang.org/x/time/rate"
+)
+
+const (
+	// udpRequestRate is the STUN and TURN requests a second that are answered for
+	// one client. A source address can be forged, so it also bounds what the
+	// server can be made to send to a stranger.
+	udpRequestRate = 100
+	// portTries is how many ports are tried for an allocation.
+	portTries = 32
+	// minRelayBurst lets the largest datagram through the lowest rate.
+	minRelayBurst = 2048
+)
+
+var errUDPOnly = errors.New("tandem: this relay carries only UDP")
+
+// frontSocket is a STUN and TURN socket that drops requests over the rate.
+type frontSocket struct {
+	net.PacketConn
+	requests *limiter
+	metrics  *metrics
+}
+
+func (s *frontSocket) ReadFrom(p []byte) (int, net.Addr, error) {
+	for {
+		n, from, err := s.PacketConn.ReadFrom(p)
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return 0, nil, err
+		case err != nil:
+			// pion stops at any error, and on Windows an oversized datagram is one.
+		case isPayload(p[:n]) || s.requests.take(clientOf(addrPort(from).Addr()), time.Now()):
+			return n, from, nil
+		default:
+			s.metrics.refused("request_rate")
+		}
+	}
+}
+
+// isPayload reports whether a datagram is channel data or a Send indication,
+// which are limited by their allocation instead.
+func isPayload(p []byte) bool {
+	if len(p) < 2 {
+		return false
+	}
+	send := stun.NewType(stun.MethodSend, stun.ClassIndication).Value()
+	return p[0]>>6 == 1 || uint16(p[0])<<8|uint16(p[1]) == send
+}
+
+// An allocator opens the sockets of allocations.
+type allocator struct {
+	config        Config
+	metrics       *metrics
+	local, public netip.Addr
+	machine       []netip.Addr
+
+	mu    sync.RWMutex
+	ports map[uint16]bool
+}
+
+func newAllocator(config Config, metrics *metrics, local, public netip.Addr) *allocator {
+	return &allocator{
+		config: config, metrics: metrics, local: local, public: public,
+		machine: machineAddresses(), ports: map[uint16]bool{},
+	}
+}
+
+func (a *allocator) Validate() error { return nil }
+
+func (a *allocator) AllocateListener(turn.AllocateListenerConfig) (net.Listener, net.Addr, error) {
+	return nil, nil, errUDPOnly
+}
+
+func (a *allocator) AllocateConn(turn.AllocateConnConfig) (net.Conn, error) { return nil, errUDPOnly }
+
+// AllocatePacketConn opens a socket of the public address's family, whichever
+// was asked for: there is no other to offer.
+func (a *allocator) AllocatePacketConn(request turn.AllocateListenerConfig) (_ net.PacketConn, _ net.Addr, err error) {
+	for range portTries {
+		port := uint16(request.RequestedPort)
+		if port == 0 {
+			port = a.config.MinRelayPort + uint16(rand.IntN(int(a.config.MaxRelayPort-a.config.MinRelayPort)+1))
+		}
+		var conn *net.UDPConn
+		if conn, err = net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(a.local, port))); err != nil {
+			continue
+		}
+		a.mu.Lock()
+		a.ports[port] = true
+		a.mu.Unlock()
+		limit, burst := rate.Limit(a.config.Limits.RelayRate), max(a.config.Limits.RelayRate, minRelayBurst)
+		socket := &relaySocket{conn, a, port, rate.NewLimiter(limit, burst), rate.NewLimiter(limit, burst)}
+		return socket, net.UDPAddrFromAddrPort(netip.AddrPortFrom(a.public, port)), nil
+	}
+	return nil, nil, err
+}
+
+// route says where to send a datagram for a peer. On the server's own machine
+// only other allocations can be reached, since its firewall trusts what comes
+// from within. They are reached without leaving it, as a cloud's NAT may not
+// turn a datagram round.
+func (a *allocator) route(peer netip.AddrPort) (netip.AddrPort, bool) {
+	if peer.Addr() == a.public {
+		a.mu.RLock()
+		allocated := a.ports[peer.Port()]
+		a.mu.RUnlock()
+		if allocated {
+			return netip.AddrPortFrom(a.inside(), peer.Port()), true
+		}
+		return peer, a.config.RelayPrivate
+	}
+	for _, own := range a.machine {
+		if peer.Addr() == own {
+			return peer, a.config.RelayPrivate
+		}
+	}
+	return peer, true
+}
+
+// inside is the address at which allocations reach each other.
+func (a *allocator) inside() netip.Addr {
+	if a.local.IsUnspecified() {
+		return netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	return a.local
+}
+
+// origin undoes route, so that a datagram comes from the address that its
+// sender was given.
+func (a *allocator) origin(from netip.AddrPort) netip.AddrPort {
+	if from.Addr() != a.inside() {
+		return from
+	}
+	a.mu.RLock()
+	defer a.mu.RUnlock()
+	if a.ports[from.Port()] {
+		return netip.AddrPortFrom(a.public, from.Port())
+	}
+	return from
+}
+
+// relaySocket is an allocation's socket, held to the rate.
+type relaySocket struct {
+	net.PacketConn
+	allocator *allocator
+	port      uint16
+	in, out   *rate.Limiter
+}
+
+func (s *relaySocket) carries(limit *rate.Limiter, bytes int) bool {
+	if !limit.AllowN(time.Now(), bytes) {
+		s.allocator.metrics.refused("relay_rate")
+		return false
+	}
+	s.allocator.metrics.relayed.Add(float64(bytes))
+	return true
+}
+
+func (s *relaySocket) ReadFrom(p []byte) (int, net.Addr, error) {
+	for {
+		n, from, err := s.PacketConn.ReadFrom(p)
+		if errors.Is(err, net.ErrClosed) {
+			return 0, nil, err
+		}
+		if err == nil && s.carries(s.in, n) {
+			return n, net.UDPAddrFromAddrPort(s.allocator.origin(addrPort(from))), nil
+		}
+	}
+}
+
+func (s *relaySocket) WriteTo(p []byte, peer net.Addr) (int, error) {
+	to, allowed := s.allocator.route(addrPort(peer))
+	if !allowed {
+		s.allocator.metrics.refused("destination")
+	}
+	if !allowed || !s.carries(s.out, len(p)) {
+		return len(p), nil
+	}
+	return s.PacketConn.WriteTo(p, net.UDPAddrFromAddrPort(to))
+}
+
+func (s *relaySocket) Close() error {
+	s.allocator.mu.Lock()
+	defer s.allocator.mu.Unlock()
+	err := s.PacketConn.Close()
+	if err == nil { // on a second Close, the port may be another allocation's
+		delete(s.allocator.ports, s.port)
+	}
+	return err
+}

@@ -1,0 +1,130 @@
+package lan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pion/transport/v4/reuseport"
+)
+
+// Browser listens for one game's beacons until Close.
+type Browser struct {
+	conn net.PacketConn
+	done chan struct{}
+
+	mu   sync.Mutex
+	list list
+}
+
+// Browse starts to listen, and returns at once. Several programs on one machine
+// can browse at the same time.
+func Browse(config Config, game string) (*Browser, error) {
+	listen := net.ListenConfig{Control: reuseport.Control}
+	conn, err := listen.ListenPacket(context.Background(), "udp4", config.bind(config.port()))
+	if err != nil {
+		return nil, fmt.Errorf("%w; another program may hold UDP port %d: %w", ErrSocket, config.port(), err)
+	}
+	b := &Browser{conn: conn, done: make(chan struct{}), list: list{game: gameName(game)}}
+	go b.run(config)
+	return b, nil
+}
+
+// Sessions returns those heard of lately, by name. It does not wait: a session
+// shows within Interval of Browse.
+func (b *Browser) Sessions() []Session {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.list.sessions(time.Now())
+}
+
+// Close stops listening.
+func (b *Browser) Close() {
+	b.conn.Close()
+	<-b.done
+}
+
+func (b *Browser) run(config Config) {
+	defer close(b.done)
+	var subnets []netip.Prefix
+	var checked time.Time
+	buffer := make([]byte, maxBeacon+1)
+	for {
+		n, sender, err := b.conn.ReadFrom(buffer)
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		udp, _ := sender.(*net.UDPAddr)
+		heard, ok := decodeBeacon(buffer[:n])
+		if err != nil || udp == nil || !ok {
+			continue
+		}
+		now, from := time.Now(), udp.AddrPort().Addr().Unmap()
+		if now.Sub(checked) > Interval {
+			subnets, checked = config.networks(), now
+		}
+		// On a machine with a public address, the whole internet can reach this port.
+		if slices.ContainsFunc(subnets, func(subnet netip.Prefix) bool { return subnet.Contains(from) }) {
+			b.mu.Lock()
+			b.list.hear(now, from, heard)
+			b.mu.Unlock()
+		}
+	}
+}
+
+type entry struct {
+	beacon
+	from  netip.Addr
+	heard time.Time
+}
+
+// list holds the sessions of one game. An entry belongs to the address that it
+// came from, so a neighbour who repeats its ID cannot change or remove it.
+type list struct {
+	game    string
+	entries []entry // in the order first heard
+}
+
+func (l *list) expire(now time.Time) {
+	l.entries = slices.DeleteFunc(l.entries, func(e entry) bool { return e.gone || now.Sub(e.heard) > Expiry })
+}
+
+func (l *list) hear(now time.Time, from netip.Addr, b beacon) {
+	if b.Game != l.game {
+		return
+	}
+	l.expire(now)
+	fromSource := 0
+	for i, e := range l.entries {
+		if e.from != from {
+			continue
+		}
+		if e.id == b.id {
+			l.entries[i] = entry{b, from, now}
+			return
+		}
+		fromSource++
+	}
+	if fromSource < maxPerSource && len(l.entries) < MaxSessions {
+		l.entries = append(l.entries, entry{b, from, now})
+	}
+}
+
+func (l *list) sessions(now time.Time) []Session {
+	l.expire(now)
+	var sessions []Session
+	for i, e := range l.entries {
+		// A host that shares two networks with this machine is heard on both.
+		if !slices.ContainsFunc(l.entries[:i], func(earlier entry) bool { return earlier.id == e.id }) {
+			sessions = append(sessions, e.Session)
+		}
+	}
+	slices.SortStableFunc(sessions, func(a, b Session) int { return cmp.Compare(a.Name, b.Name) })
+	return sessions
+}
