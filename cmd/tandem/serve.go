@@ -6,6 +6,8 @@ import (
 	"io"
 	"log/slog"
 	"net/netip"
+	"os"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +17,10 @@ import (
 
 // defaultDrain fits within the ten seconds that Docker gives a process to stop.
 const defaultDrain = 5 * time.Second
+
+// gcPercent trades a little time for memory: the heap is mostly the TLS state of
+// waiting hosts, which Go's default of 100 would double.
+const gcPercent = 50
 
 func serve(ctx context.Context, args []string, stderr io.Writer) error {
 	log := slog.New(slog.NewTextHandler(stderr, nil))
@@ -48,6 +54,9 @@ func serve(ctx context.Context, args []string, stderr io.Writer) error {
 	}
 	config.UDP = commaList(*udp)
 
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	s, err := server.Start(config)
 	if err != nil {
 		return err

@@ -35,8 +35,8 @@ const (
 	maxAnswerHeaders = 16 << 10
 	// maxServers bounds the STUN servers that are taken from an answer.
 	maxServers = 4
-	// The bounds on how long relay credentials are believed to last.
-	minCredentialLife, maxCredentialLife = time.Second, 24 * time.Hour
+	// maxCredentialSeconds bounds how long relay credentials are believed to last.
+	maxCredentialSeconds = 24 * 60 * 60
 )
 
 // Code names a room: nine letters and digits, such as K7M-2QX-9FD. Whoever has
@@ -83,9 +83,10 @@ type Servers struct {
 // Client talks to one server. It holds no connection between calls, and is safe
 // for concurrent use.
 type Client struct {
-	url *url.URL
-	tls *tls.Config
-	web *http.Client
+	url     *url.URL
+	tls     *tls.Config
+	web     *http.Client
+	timeout time.Duration
 }
 
 // NewClient checks the URL, without contacting it. A nil trust accepts the
@@ -98,7 +99,7 @@ func NewClient(serverURL string, trust *tls.Config) (*Client, error) {
 	if trust == nil {
 		trust = new(tls.Config)
 	}
-	c := &Client{url: u, tls: trust.Clone()}
+	c := &Client{url: u, tls: trust.Clone(), timeout: Timeout}
 	if c.tls.ClientSessionCache == nil {
 		c.tls.ClientSessionCache = tls.NewLRUClientSessionCache(1)
 	}
@@ -132,7 +133,7 @@ func (c *Client) Servers(ctx context.Context) (Servers, error) {
 	if turn := answer.TURN; turn != nil {
 		sound = sound && isHostPort(turn.Address) && roomapi.IsWord(turn.Username) && roomapi.IsWord(turn.Password)
 		servers.Relay, servers.Username, servers.Password = turn.Address, turn.Username, turn.Password
-		servers.Lifetime = max(time.Duration(min(turn.TTL, int(maxCredentialLife.Seconds())))*time.Second, minCredentialLife)
+		servers.Lifetime = time.Duration(min(max(turn.TTL, 1), maxCredentialSeconds)) * time.Second
 	}
 	if !sound {
 		return Servers{}, c.nonsense("its STUN or TURN addresses are unusable")
@@ -218,7 +219,7 @@ func marshal[T roomapi.Reply | roomapi.Registration](body T) []byte {
 }
 
 func call[T any](ctx context.Context, c *Client, r request) (answer T, err error) {
-	bounded, cancel := context.WithTimeout(ctx, Timeout+r.wait)
+	bounded, cancel := context.WithTimeout(ctx, c.timeout+r.wait)
 	defer cancel()
 	target := c.url.JoinPath("v1", r.path)
 	target.RawQuery = r.query.Encode()

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/tandem/tandem/transport/rendezvous"
+)
+
+// asCommand, in the environment, makes the test binary run as the command.
+const asCommand = "TANDEM_TEST_AS_COMMAND"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asCommand) != "" {
+		main()
+	}
+	m.Run()
+}
+
+var onLoopback = []string{"serve", "-http", "127.0.0.1:0", "-udp", "127.0.0.1:0,127.0.0.1:0"}
+
+// awaitServing reads a server's first line, and discards the rest.
+func awaitServing(t testing.TB, log io.Reader) (url, udp string) {
+	lines := bufio.NewReader(log)
+	line, _ := lines.ReadString('\n')
+	go io.Copy(io.Discard, lines) //nolint:errcheck // it ends with the server
+	found := regexp.MustCompile(`url=(\S+) udp=(\S+)`).FindStringSubmatch(line)
+	if found == nil {
+		t.Fatalf("the server said %q", line)
+	}
+	return found[1], found[2]
+}
+
+// startServe runs the command until the test ends, and checks that it stops well.
+func startServe(t *testing.T, flags ...string) (url, udp string) {
+	log, stderr := io.Pipe()
+	status := make(chan int, 1)
+	go func() {
+		defer stderr.Close()
+		status <- run(t.Context(), append(onLoopback, flags...), io.Discard, stderr)
+	}()
+	t.Cleanup(func() {
+		if got := <-status; got != 0 {
+			t.Errorf("the server exited with %d", got)
+		}
+	})
+	return awaitServing(t, log)
+}
+
+func TestServeTellsPlayersThePublicAddress(t *testing.T) {
+	url, _ := startServe(t, "-public-ip", "192.0.2.1", "-credentials", "90s")
+	client, _ := rendezvous.NewClient(url, nil)
+	servers, err := client.Servers(t.Context())
+	if err != nil || len(servers.STUN) != 2 || !strings.HasPrefix(servers.Relay, "192.0.2.1:") || servers.Lifetime.Seconds() != 90 {
+		t.Errorf("%+v, %v", servers, err)
+	}
+}
+
+func TestBadCommandLinesAreExplained(t *testing.T) {
+	serve := strings.Join(onLoopback, " ")
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, bad := range []struct {
+		line, says string
+		status     int
+	}{
+		{"", "usage", 2},
+		{"server", `no command "server"`, 2},
+		{"serve -h", "-relay-ports", 0},
+		{serve + " now", `"now" is not one`, 2},
+		{serve + " -relay-ports 9-1", "like 49152-65535", 2},
+		{serve + " -max-rooms 0", "from 1", 2},
+		{serve + " -public-ip here", "public-ip", 2},
+		{serve + " -cert cert.pem", "certificate and its key", 1},
+		{serve + " -http 127.0.0.1", "choose another address", 1},
+	} {
+		var stderr strings.Builder
+		if status := run(ended, strings.Fields(bad.line), io.Discard, &stderr); status != bad.status || !strings.Contains(stderr.String(), bad.says) {
+			t.Errorf("tandem %s: status %d, and %q", bad.line, status, stderr.String())
+		}
+	}
+}

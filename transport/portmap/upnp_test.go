@@ -1,0 +1,111 @@
+package portmap
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+)
+
+const (
+	description = `<root xmlns="urn:schemas-upnp-org:device-1-0"><device><deviceList><device><serviceList><service>
+		<serviceType>urn:schemas-upnp-org:service:WANPPPConnection:1</serviceType><controlURL>%s</controlURL>
+		</service></serviceList></device></deviceList></device></root>`
+	envelope     = `<s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envelope/"><s:Body>%s</s:Body></s:Envelope>`
+	searchAnswer = "HTTP/1.1 200 OK\r\nLOCATION: %s/root.xml\r\n\r\n"
+)
+
+var loopback = netip.MustParseAddr("127.0.0.1")
+
+// device plays a router on loopback, whose fault for each request to map is decided by judge.
+func device(t *testing.T, control func(self string) string, judge func(request string) int) *upnpRouter {
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		answer := `<R><NewExternalIPAddress>192.0.2.1</NewExternalIPAddress></R>`
+		if r.Method == http.MethodGet {
+			fmt.Fprintf(w, description, control("http://"+r.Host))
+			return
+		}
+		if strings.Contains(string(body), "AddPortMapping") {
+			if fault := judge(string(body)); fault != 0 {
+				w.WriteHeader(http.StatusInternalServerError)
+				answer = fmt.Sprintf(`<s:Fault><detail><UPnPError><errorCode>%d</errorCode></UPnPError></detail></s:Fault>`, fault)
+			}
+		}
+		fmt.Fprintf(w, envelope, answer)
+	}))
+	t.Cleanup(web.Close)
+	ssdp, err := net.ListenPacket("udp4", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { ssdp.Close() })
+	go func() {
+		if _, from, err := ssdp.ReadFrom(make([]byte, 1000)); err == nil {
+			_, _ = ssdp.WriteTo([]byte("nonsense"), from)
+			_, _ = ssdp.WriteTo(fmt.Appendf(nil, searchAnswer, web.URL), from)
+		}
+	}()
+	return newUPnPRouter(loopback, ssdp.LocalAddr().(*net.UDPAddr).AddrPort())
+}
+
+func relative(string) string { return "/control" }
+
+func askOnce(t *testing.T, r router) (Mapping, error) {
+	m := &Mapper{config: Config{Port: 4000, Lease: time.Minute}, port: 4000}
+	mapping, _, err := m.ask(t.Context(), r)
+	return mapping, err
+}
+
+func TestUPnPWorksRoundATakenPortAndARefusedLease(t *testing.T) {
+	mapping, err := askOnce(t, device(t, relative, func(request string) int {
+		switch {
+		case !strings.Contains(request, "<NewInternalPort>4000</NewInternalPort><NewInternalClient>127.0.0.1<"):
+			return 402
+		case !strings.Contains(request, "<NewLeaseDuration>0<"):
+			return faultOnlyPermanent
+		case strings.Contains(request, "<NewExternalPort>4000<"):
+			return faultConflict
+		}
+		return 0
+	}))
+	if err != nil || mapping.Public.Addr().String() != "192.0.2.1" || mapping.Public.Port() == 4000 {
+		t.Errorf("%+v, %v", mapping, err)
+	}
+}
+
+func TestUPnPRefusalIsNamed(t *testing.T) {
+	for _, fault := range []int{606, faultConflict} {
+		_, err := askOnce(t, device(t, relative, func(string) int { return fault }))
+		if !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), fmt.Sprint(fault)) {
+			t.Error(err)
+		}
+	}
+}
+
+func TestRouterCannotSendUsToAnotherHost(t *testing.T) {
+	// The same test server under another name: if the guard failed, the mapping would succeed.
+	renamed := func(self string) string { return strings.Replace(self, "127.0.0.1", "localhost", 1) }
+	if _, err := askOnce(t, device(t, renamed, func(string) int { return 0 })); !errors.Is(err, ErrNoRouter) {
+		t.Error(err)
+	}
+}
+
+func FuzzRouterDocuments(f *testing.F) {
+	f.Add(fmt.Sprintf(searchAnswer, "http://127.0.0.1:5000"))
+	f.Add(fmt.Sprintf(searchAnswer, "http://elsewhere.invalid"))
+	f.Add(fmt.Sprintf(description, "/control"))
+	f.Fuzz(func(t *testing.T, document string) {
+		if location, ok := parseSearchAnswer([]byte(document), loopback); ok && location.Hostname() != "127.0.0.1" {
+			t.Errorf("would fetch %v", location)
+		}
+		parseDescription(strings.NewReader(document), &url.URL{Scheme: "http", Host: "127.0.0.1"})
+	})
+}
