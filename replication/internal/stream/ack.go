@@ -1,0 +1,164 @@
+package stream
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+	"time"
+)
+
+const (
+	// ackCopies is how many acks in a row report each payload.
+	ackCopies = 8
+	// maxRuns keeps an ack to about 100 bytes.
+	maxRuns = 63
+)
+
+// arrivals is which payloads a Receiver has kept.
+type arrivals struct {
+	newest  serial
+	kept    [window / 64]uint64 // by serial, modulo window
+	oldest  [ackCopies]serial   // the oldest kept before each of the last acks; 0 for none
+	acks    uint
+	seeds   uint64
+	lacking serial // the newest payload whose baseline was missing, or 0
+	owed    bool   // an ack should be sent
+}
+
+// stale reports whether s is too old to track, or has been kept already.
+func (a *arrivals) stale(s serial) bool {
+	return s <= a.newest-window || s <= 0 || s <= a.newest && a.kept[s%window/64]>>(s%64)&1 != 0
+}
+
+func (a *arrivals) keep(s serial) {
+	for gap := max(a.newest+1, s-window); gap < s; gap++ {
+		a.kept[gap%window/64] &^= 1 << (gap % 64)
+	}
+	a.kept[s%window/64] |= 1 << (s % 64)
+	a.newest = max(a.newest, s)
+	if oldest := &a.oldest[a.acks%ackCopies]; *oldest == 0 || s < *oldest {
+		*oldest = s
+	}
+}
+
+// run counts the serials from s down to last that are all kept, or all not.
+func (a *arrivals) run(s, last serial, kept bool) serial {
+	from := s
+	for s >= last {
+		word := a.kept[s%window/64]
+		if kept {
+			word = ^word
+		}
+		if word <<= 63 - s%64; word != 0 {
+			s -= serial(bits.LeadingZeros64(word))
+			break
+		}
+		s -= s%64 + 1
+	}
+	return from - max(s, last-1)
+}
+
+// AppendAck appends what Sender.Ack should hear, or nothing if nothing has
+// arrived since the last call.
+func (r *Receiver) AppendAck(dst []byte) []byte {
+	a := &r.arrivals
+	if !a.owed {
+		return dst
+	}
+	last := a.newest
+	for _, s := range a.oldest {
+		if s != 0 {
+			last = min(last, s)
+		}
+	}
+	last = max(last, a.newest-window+1, 1)
+	a.owed = false
+	a.acks++
+	a.oldest[a.acks%ackCopies] = 0
+
+	lacking := uint64(0)
+	if a.lacking != 0 {
+		lacking, a.lacking = 1+uint64(uint32(a.lacking)), 0
+	}
+	dst = append(dst, kindAck)
+	dst = binary.AppendUvarint(dst, a.seeds)
+	dst = binary.AppendUvarint(dst, lacking)
+	dst = binary.LittleEndian.AppendUint32(dst, uint32(a.newest))
+	runs := len(dst)
+	dst = append(dst, 0)
+	for s := a.newest; s >= last && dst[runs] < maxRuns; dst[runs]++ {
+		n := a.run(s, last, dst[runs]%2 == 0)
+		dst = binary.AppendUvarint(dst, uint64(n))
+		s -= n
+	}
+	return dst
+}
+
+// Ack takes what Receiver.AppendAck wrote. Acks may be lost, repeated or reordered.
+func (s *Sender) Ack(now time.Duration, ack []byte) error {
+	in := &s.source.ack
+	in.Reset(ack)
+	kind, seeds, lacking := in.Read(8), in.Uvarint(), in.Uvarint()
+	newest, count := s.next.near(uint32(in.Read(32))), in.Read(8)
+	if kind != kindAck || count > maxRuns || seeds > s.seedsAcked+uint64(s.seeding.len) {
+		return ErrCorrupt
+	}
+	var runs [maxRuns]uint16
+	oldest := newest + 1
+	for i := range count {
+		n := in.Uvarint()
+		if n == 0 || n > window {
+			return ErrCorrupt
+		}
+		runs[i] = uint16(n)
+		oldest -= serial(n)
+	}
+	// A resent piece can complete a page before the attempt's last piece has left.
+	if !in.Done() || count > 0 && (newest > s.next || newest == s.next && s.cutting == nil) {
+		return ErrCorrupt
+	}
+	s.asking = false
+	if count > 0 && newest == s.next {
+		l := s.cutting
+		s.cutting, l.serial = nil, s.next
+		s.cargo.push(l)
+		s.launch(s.emittedAt, l.sent, 1)
+	}
+
+	for ; s.seedsAcked < seeds; s.seedsAcked++ {
+		l := s.seeding.pop()
+		l.seeding, l.held = false, l.sent
+	}
+	if lacking != 0 && s.next.near(uint32(lacking-1)) >= s.voidBefore {
+		s.void()
+	}
+	if count == 0 || newest < s.oldest() {
+		return nil
+	}
+	latest := *s.flying.at(int(newest - s.oldest()))
+	if !latest.acked {
+		s.measure(now - latest.sentAt)
+	}
+	for i, n := range slices.Backward(runs[:count]) {
+		if i%2 == 0 {
+			s.land(oldest, oldest+serial(n)-1)
+		}
+		oldest += serial(n)
+	}
+	s.lostBefore = max(s.lostBefore, newest-reordering)
+	for s.oldest() <= newest && (s.flying.at(0).acked || s.flying.at(0).tick < latest.tick-lateTicks) {
+		s.retire()
+	}
+	return nil
+}
+
+// void starts again without baselines, because the peer has had to forget some.
+func (s *Sender) void() {
+	s.abandonPieces()
+	s.voidBefore, s.lostBefore = s.next, s.next
+	for _, l := range s.links {
+		if !l.seeding {
+			l.forget(&s.source.pool)
+		}
+	}
+}

@@ -1,0 +1,110 @@
+package stream
+
+import "time"
+
+const (
+	// window is the most payloads that either side keeps track of: half a second
+	// of 100,000 moving entities.
+	window = 4096
+	// reordering is how many payloads may overtake one before it counts as lost.
+	reordering = 2
+	// lateTicks is how long an overtaken payload's ack is still waited for.
+	lateTicks = 4
+
+	// firstTimeout is how long to wait for an ack before a round trip is known.
+	firstTimeout = 250 * time.Millisecond
+	// ackDelay allows for the peer's ack waiting for its next tick.
+	ackDelay = 30 * time.Millisecond
+	// maxTimeout keeps one stall of the peer's game from slowing repairs for long.
+	maxTimeout = time.Second
+)
+
+// flight is a payload that has been sent.
+type flight struct {
+	tick   moment
+	sentAt time.Duration
+	start  int // its first page is the start-th ever pushed on cargo
+	pages  int
+	acked  bool
+}
+
+// flights is the payloads whose acks may still come.
+type flights struct {
+	next       serial
+	flying     ring[flight] // the serials just before next
+	cargo      ring[*link]  // their pages
+	unloaded   int          // how many pages have left cargo
+	lostBefore serial       // unacknowledged payloads before this count as lost
+	voidBefore serial       // payloads before this make no baselines
+	rtt, swing time.Duration
+}
+
+func (f *flights) oldest() serial { return f.next - serial(f.flying.len) }
+
+// launch records a payload, whose pages were the last pushed on cargo.
+func (f *flights) launch(now time.Duration, tick moment, pages int) {
+	f.flying.push(flight{tick: tick, sentAt: now, start: f.unloaded + f.cargo.len - pages, pages: pages})
+	f.next++
+	if f.flying.len > window {
+		f.retire()
+	}
+}
+
+// retire forgets the oldest payload.
+func (f *flights) retire() {
+	pages := f.flying.pop().pages
+	for range pages {
+		f.cargo.pop()
+	}
+	f.unloaded += pages
+	f.lostBefore = max(f.lostBefore, f.oldest())
+}
+
+func (f *flights) timeout() time.Duration {
+	if f.rtt == 0 {
+		return firstTimeout
+	}
+	return min(f.rtt+max(4*f.swing, ackDelay), maxTimeout)
+}
+
+// expire counts as lost what has gone unacknowledged for too long.
+func (f *flights) expire(now time.Duration) {
+	f.lostBefore = max(f.lostBefore, f.oldest())
+	for limit := now - f.timeout(); f.lostBefore < f.next; f.lostBefore++ {
+		if f.flying.at(int(f.lostBefore-f.oldest())).sentAt > limit {
+			return
+		}
+	}
+}
+
+// measure smooths the round trip as TCP does (RFC 6298).
+func (f *flights) measure(rtt time.Duration) {
+	rtt = max(1, min(rtt, maxTimeout))
+	if f.rtt == 0 {
+		f.rtt, f.swing = rtt, rtt/2
+		return
+	}
+	f.swing += ((f.rtt - rtt).Abs() - f.swing) / 4
+	f.rtt += (rtt - f.rtt) / 8
+}
+
+// land handles the ack of the payloads from first to last.
+func (f *flights) land(first, last serial) {
+	for s := max(first, f.oldest()); s <= last; s++ {
+		flight := f.flying.at(int(s - f.oldest()))
+		if flight.acked {
+			continue
+		}
+		flight.acked = true
+		start := flight.start - f.unloaded
+		for i := range flight.pages {
+			switch l := *f.cargo.at(start + i); {
+			case l.page == nil:
+			case s < f.voidBefore:
+				l.held = max(l.held, flight.tick)
+			default:
+				l.acknowledge(flight.tick)
+			}
+		}
+	}
+}

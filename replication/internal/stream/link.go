@@ -1,0 +1,85 @@
+package stream
+
+import "math/bits"
+
+// link is what one Sender knows of one page.
+type link struct {
+	page    *Page  // nil once dropped
+	held    moment // the newest state that the peer has acknowledged
+	base    moment // the newest that it has acknowledged and both still have; 0 for none
+	floor   moment // no baseline before this is used again, so the peer may forget it
+	sent    moment // when the page was last sent
+	serial  serial // in which payload
+	acked   uint32 // bit i: the state at base-i is acknowledged
+	bytes   uint32 // sent since the last call of Costs
+	repeats uint8  // times that an unchanged state is still to be sent unasked
+	pending bool   // is in the Sender's queue: the peer may lack the newest state
+	seeding bool   // the peer has not acknowledged the seed
+	index   int32  // in Sender.links
+	queued  moment // when it last became pending
+	extra   *linkExtra
+}
+
+// linkExtra is what few links need.
+type linkExtra struct {
+	pin pin // the baseline, once history has lost it
+	cut cut
+}
+
+func (l *link) rare() *linkExtra {
+	if l.extra == nil {
+		l.extra = &linkExtra{}
+	}
+	return l.extra
+}
+
+// baselines names the states that a page is coded against.
+type baselines struct {
+	age  moment // ticks back to the baseline; 0 for none
+	span moment // ticks from there back to an older one; 0 for none
+}
+
+// choose picks the baselines for a send at now. A line through two states
+// predicts best when they are about as far apart as the prediction is long:
+// nearer, and their rounding is magnified.
+func (l *link) choose(now moment) baselines {
+	if l.base == 0 {
+		return baselines{}
+	}
+	age := now - l.base
+	reach := min(age, maxSpan, l.base-max(l.floor, l.page.intact, now-maxAge))
+	span := moment(bits.Len32(l.acked&(2<<(max(0, reach)&31)-1)) - 1)
+	l.floor = max(l.floor, l.base-span)
+	return baselines{age, span}
+}
+
+// acknowledge records that the peer holds the state at t.
+func (l *link) acknowledge(t moment) {
+	l.held = max(l.held, t)
+	switch {
+	case t < l.floor || t < l.page.intact || l.sent-t > maxAge:
+		// One side or the other may have forgotten it.
+	case t > l.base:
+		l.acked = l.acked<<uint64(t-l.base) | 1
+		l.base = t
+	default:
+		l.acked |= 1 << uint64(l.base-t)
+	}
+}
+
+// forget gives up the baseline and whatever else the link holds.
+func (l *link) forget(pool *pool) {
+	l.base, l.acked = 0, 0
+	if l.extra != nil {
+		l.extra.pin.free(pool)
+		l.extra = nil
+	}
+}
+
+// baseline returns column c at the baseline.
+func (l *link) baseline(c int) []uint32 {
+	if l.base < l.page.intact {
+		return l.extra.pin.columns[c]
+	}
+	return l.page.columns[c].at(l.base)
+}

@@ -1,0 +1,213 @@
+package stream
+
+import (
+	"slices"
+
+	"github.com/tandem/tandem/snapshot/delta"
+)
+
+// A payload is decoded into a stage, and applied only once all of it is good.
+
+type stagedPage struct {
+	mirror *Mirror
+	baselines
+	end int // of its columns in Receiver.staged
+}
+
+// stagedColumn is a column that differs from its mirror's newest state.
+type stagedColumn struct {
+	index int
+	rows  uint64
+	data  []uint32
+}
+
+// readEntries reports whether the packed entries were applied.
+func (r *Receiver) readEntries(s serial, tick moment) (bool, error) {
+	defer r.discard()
+	var at cursor
+	var m *Mirror
+	for {
+		id, more := at.readHead(&r.in)
+		if r.in.Overrun() || !at.valid() {
+			return false, ErrCorrupt
+		}
+		if !more {
+			break
+		}
+		m = r.find(id, m)
+		if ok, err := r.admit(m, s, tick, at.baselines); !ok {
+			return false, err
+		}
+		var err error
+		if at.age == 0 {
+			err = r.readWhole(id, m)
+		} else {
+			err = r.readDelta(m, tick, at.baselines)
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	if !r.in.Done() {
+		return false, ErrCorrupt
+	}
+	r.apply(tick)
+	return true, nil
+}
+
+// find saves a map look-up when pages come in the same order as last time.
+func (r *Receiver) find(id PageID, previous *Mirror) *Mirror {
+	if previous == nil {
+		return r.mirrors[id]
+	}
+	if m := previous.next; m == nil || m.id != id || m.dropped {
+		previous.next = r.mirrors[id]
+	}
+	return previous.next
+}
+
+// admit reports whether a payload with this entry can be used; m is nil for an
+// unknown page. An entry cannot be skipped, since its length depends on its
+// baselines, so one that is of no use costs the whole payload.
+func (r *Receiver) admit(m *Mirror, s serial, tick moment, b baselines) (bool, error) {
+	switch {
+	case m != nil && m.staged == r.reads+1:
+		return false, ErrCorrupt
+	case m != nil && m.tick >= tick, m == nil && s < r.dropped:
+		return false, nil
+	case b.age != 0 && (m == nil || !m.has(tick, b)):
+		r.arrivals.lacking = max(r.arrivals.lacking, s)
+		return false, nil
+	}
+	return true, nil
+}
+
+// create returns a mirror with r.widths, unless m is one.
+func (r *Receiver) create(id PageID, m *Mirror) (*Mirror, error) {
+	if m != nil {
+		if !slices.Equal(m.widths, r.widths) {
+			return nil, ErrCorrupt
+		}
+		return m, nil
+	}
+	if !r.affords(mirrorBytes + len(r.widths)*columnBytes) {
+		return nil, ErrTooLarge
+	}
+	m = &Mirror{id: id, history: newHistory(r.widths), widths: slices.Clone(r.widths), rows: make([]uint64, len(r.widths))}
+	r.mirrors[id] = m
+	r.bytes += m.bytes()
+	return m, nil
+}
+
+func (r *Receiver) readWhole(id PageID, m *Mirror) error {
+	err := r.readWidths()
+	if err == nil {
+		m, err = r.create(id, m)
+	}
+	if err != nil {
+		return err
+	}
+	r.stagePage(m, baselines{})
+	for c, lanes := range m.widths {
+		data := delta.Zero(lanes)
+		if !delta.UnpackSame(&r.in) {
+			if lanes == 0 || r.in.Overrun() {
+				return ErrCorrupt
+			}
+			if data = r.buffer(lanes); data == nil {
+				return ErrTooLarge
+			}
+			delta.UnpackWhole(&r.in, data)
+		}
+		r.stageColumn(m, c, data)
+	}
+	r.in.Align()
+	return nil
+}
+
+func (r *Receiver) readDelta(m *Mirror, tick moment, b baselines) error {
+	r.stagePage(m, b)
+	t, slope := tick-b.age, b.slope()
+	for c := range m.columns {
+		column := &m.columns[c]
+		same := delta.UnpackSame(&r.in)
+		if same && column.since <= t {
+			continue
+		}
+		if len(column.data) == 0 || r.in.Overrun() {
+			return ErrCorrupt
+		}
+		data := r.buffer(len(column.data) / Rows)
+		if data == nil {
+			return ErrTooLarge
+		}
+		switch base := m.baseline(c, t); {
+		case same:
+			copy(data, base)
+		case b.span == 0:
+			delta.Unpack(&r.in, data, base, base, 0)
+		default:
+			delta.Unpack(&r.in, data, base, column.at(t-b.span), slope)
+		}
+		r.stageColumn(m, c, data)
+	}
+	r.in.Align()
+	return nil
+}
+
+func (r *Receiver) stagePage(m *Mirror, b baselines) {
+	m.staged = r.reads + 1
+	r.pages = append(r.pages, stagedPage{m, b, len(r.staged)})
+}
+
+// stageColumn takes over data, as column c of the page staged last.
+func (r *Receiver) stageColumn(m *Mirror, c int, data []uint32) {
+	rows := delta.Diff(data, m.columns[c].data)
+	if rows == 0 {
+		r.pool.put(data)
+		return
+	}
+	r.staged = append(r.staged, stagedColumn{c, rows, data})
+	r.pages[len(r.pages)-1].end++
+}
+
+// apply makes what is staged the newest state.
+func (r *Receiver) apply(tick moment) {
+	start := 0
+	for _, page := range r.pages {
+		m := page.mirror
+		if m.recount = m.changed; !m.changed {
+			m.changed = true
+			r.changed = append(r.changed, m)
+			clear(m.rows)
+		}
+		for _, c := range r.staged[start:page.end] {
+			m.columns[c.index].push(tick, c.data)
+			m.rows[c.index] |= c.rows
+		}
+		start = page.end
+		if m.tick == 0 {
+			m.intact = tick
+		}
+		m.tick = tick
+		m.age(page.baselines, r)
+	}
+	r.pages, r.staged = r.pages[:0], r.staged[:0]
+	r.tick, r.spare = max(r.tick, tick), true
+}
+
+// discard undoes whatever is still staged.
+func (r *Receiver) discard() {
+	for _, c := range r.staged {
+		r.pool.put(c.data)
+	}
+	for _, page := range r.pages {
+		if m := page.mirror; m.tick == 0 {
+			delete(r.mirrors, m.id)
+			m.dropped = true
+			r.bytes -= m.bytes()
+		}
+	}
+	r.pages, r.staged = r.pages[:0], r.staged[:0]
+	r.reads++
+}

@@ -1,0 +1,207 @@
+package stream
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tandem/tandem/internal/bitio"
+	"github.com/tandem/tandem/snapshot/delta"
+)
+
+// trimEvery is the number of commits between two trims of a page. A trim looks
+// at every peer, so it is not done in every tick.
+const trimEvery = 4
+
+// Source holds all the pages of one peer, for its Senders to share.
+type Source struct {
+	now     moment
+	commits uint
+	nextID  PageID
+	senders []*Sender // by Sender.index; nil where one has closed
+	edited  []*Page
+	aging   [trimEvery][]*Page // pages that have a past, by when they are trimmed
+	pool    pool
+	blocks  bitio.Writer // this tick's packed pages
+	payload []byte       // the one being written
+	ack     bitio.Reader // the one being read
+}
+
+// NewSource returns a Source with no pages.
+func NewSource() *Source {
+	s := &Source{}
+	s.blocks.Reset()
+	return s
+}
+
+// Page is up to Rows rows of values, in columns.
+type Page struct {
+	id      PageID
+	edited  bool
+	aging   bool
+	changed moment // when the newest state was committed
+	packed  moment // the tick that blocks belong to
+	blocks  []block
+	history
+	drafts   []draft // by column
+	maxBytes int     // of a block
+	source   *Source
+	links    []*link // by Sender.index
+	linked   int     // how many of links are not nil
+	settled  int     // how many of those are not pending
+	weight   int64
+	costed   moment // when the drafts' bits were last halved
+}
+
+// draft is what a Page knows of a column besides its history.
+type draft struct {
+	data []uint32 // edits since the last commit, or nil
+	bits uint64   // spent on the column lately, for any peer
+}
+
+// NewPage returns a page of zeros. widths holds each column's number of lanes.
+// Under a tight budget, pages are sent in proportion to their weight.
+func (s *Source) NewPage(widths []int, weight int) *Page {
+	p := &Page{id: s.nextID, source: s, weight: int64(max(1, weight)), drafts: make([]draft, len(widths))}
+	for _, lanes := range widths {
+		if lanes < 0 || lanes > delta.MaxLanes || len(widths) > maxColumns {
+			panic(fmt.Sprintf("tandem: a page cannot have columns of widths %v", widths))
+		}
+		p.maxBytes += delta.MaxPacked(lanes)
+	}
+	p.history = newHistory(widths)
+	s.nextID++
+	return p
+}
+
+// Commit makes what was edited the pages' state at t. Until t advances, it
+// does nothing.
+func (s *Source) Commit(t Tick) {
+	switch {
+	case s.now == 0:
+		s.now = firstMoment(t)
+	case t == Tick(s.now):
+		return
+	default:
+		s.now += moment(t - Tick(s.now))
+	}
+	s.commits++
+	s.blocks.Reset()
+	for _, p := range s.edited {
+		p.commit()
+	}
+	clear(s.edited)
+	s.edited = s.edited[:0]
+
+	aging := &s.aging[s.commits%trimEvery]
+	*aging = slices.DeleteFunc(*aging, func(p *Page) bool {
+		p.aging = p.trim(p.pinBaselines(), &s.pool)
+		return !p.aging
+	})
+}
+
+// ID returns the page's name on the wire.
+func (p *Page) ID() PageID { return p.id }
+
+// Column returns a column's content, edits included. It must not be written.
+func (p *Page) Column(c int) []uint32 {
+	if data := p.drafts[c].data; data != nil {
+		return data
+	}
+	return p.columns[c].data
+}
+
+// Edit returns a column's content, to be written until the next Commit.
+func (p *Page) Edit(c int) []uint32 {
+	if data := p.drafts[c].data; data != nil {
+		return data
+	}
+	return p.startEdit(c)
+}
+
+func (p *Page) startEdit(c int) []uint32 {
+	s, column := p.source, &p.columns[c]
+	if len(column.data) == 0 || p.linked == 0 && !delta.IsZero(column.data) {
+		return column.data
+	}
+	data := s.pool.get(len(column.data) / Rows)
+	copy(data, column.data)
+	if p.linked == 0 {
+		column.data = data
+		return data
+	}
+	p.drafts[c].data = data
+	if !p.edited {
+		p.edited = true
+		s.edited = append(s.edited, p)
+	}
+	return data
+}
+
+func (p *Page) commit() {
+	s := p.source
+	p.edited = false
+	for c := range p.drafts {
+		data := p.drafts[c].data
+		if data == nil {
+			continue
+		}
+		p.drafts[c].data = nil
+		if column := &p.columns[c]; delta.Diff(data, column.data) == 0 {
+			s.pool.put(data)
+		} else {
+			column.push(s.now, data)
+			p.changed = s.now
+		}
+	}
+	if p.changed != s.now {
+		return
+	}
+	if !p.aging {
+		p.aging = true
+		aging := &s.aging[p.id%trimEvery]
+		*aging = append(*aging, p)
+	}
+	for i := 0; p.settled > 0; i++ {
+		if l := p.links[i]; l != nil && !l.pending {
+			p.settled--
+			s.senders[i].enqueue(l)
+		}
+	}
+}
+
+// pinBaselines returns the oldest tick that history must keep, having copied
+// out any peer's baseline that is older.
+func (p *Page) pinBaselines() moment {
+	s := p.source
+	keep, oldestBase := s.now, s.now
+	for i, l := range p.links {
+		if l == nil {
+			continue
+		}
+		if l.pending && !s.senders[i].silent {
+			keep = min(keep, l.floor)
+		}
+		if l.base != 0 {
+			oldestBase = min(oldestBase, l.base)
+		}
+	}
+	keep = max(keep, s.now-maxAge)
+	if oldestBase >= keep {
+		return keep
+	}
+	for _, l := range p.links {
+		if l != nil && l.base != 0 && l.base >= p.intact && p.loses(l.base, keep) {
+			l.rare().pin.take(&p.history, l.base, &s.pool)
+		}
+	}
+	return keep
+}
+
+// Close frees the page, which every Sender must have dropped.
+func (p *Page) Close() {
+	for c := range p.drafts {
+		p.source.pool.put(p.drafts[c].data)
+		p.drafts[c].data = nil
+	}
+	p.free(&p.source.pool)
+}

@@ -1,0 +1,24 @@
+package delta
+
+import "github.com/tandem/tandem/internal/bitio"
+
+// Diff returns the rows in which two columns of one width differ.
+func Diff(a, b []uint32) uint64 { return diffGo(a, b) }
+
+// Pack writes now against base and the state before it, older. With only one
+// baseline, pass it as both. w must have room for MaxPacked bytes.
+func Pack(w *bitio.Writer, now, base, older []uint32, slope uint32) {
+	packGo(w, now, base, older, slope)
+}
+
+// PackSame writes what Pack does for a column that equals its baseline.
+func PackSame(w *bitio.Writer) { w.Write(0, 1) }
+
+// UnpackSame starts reading a column. If it returns false, call Unpack.
+func UnpackSame(r *bitio.Reader) bool { return r.Read(1) == 0 }
+
+// Unpack fills now with the column that Pack wrote. Any bits make some column:
+// ask r afterwards whether there were enough.
+func Unpack(r *bitio.Reader, now, base, older []uint32, slope uint32) {
+	unpackGo(r, now, base, older, slope)
+}
