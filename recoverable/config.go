@@ -1,0 +1,147 @@
+package recoverable
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/internal/printable"
+	"github.com/tandem/tandem/snapshot"
+)
+
+// What a zero in a [Config] means.
+const (
+	DefaultPlayers = 16
+	DefaultHistory = 50
+	// DefaultReconnectFor outlasts a router's restart.
+	DefaultReconnectFor = 2 * time.Minute
+	// DefaultJoinTimeout leaves people the time to pass a reply through a chat.
+	DefaultJoinTimeout = 10 * time.Minute
+	// DefaultRejoinTimeout is short, since a ticket needs no help from a person.
+	DefaultRejoinTimeout   = 15 * time.Second
+	DefaultCollisionWindow = time.Second
+)
+
+const (
+	// MaxName is the length in bytes to which a user's name is cut.
+	MaxName = 64
+	// MaxUserID is the longest user ID, in bytes.
+	MaxUserID = 128
+	// MaxToken is the largest token, in bytes: room for a JWT or a store's ticket.
+	MaxToken = 16 << 10
+	// MaxHistory bounds the history and the player limit, so that the list of
+	// users fits in one message.
+	MaxHistory = 2048
+	// MaxBans bounds the list of bans.
+	MaxBans = 4096
+)
+
+// CollisionPolicy says what a second connection with a connected user's ID is.
+type CollisionPolicy uint8
+
+const (
+	// WatchOld calls it a collision if the old connection answers within a
+	// window, and a reconnection if not. A game that is loading a level answers.
+	WatchOld CollisionPolicy = iota
+	// AlwaysReconnect replaces the old connection, and tells it so.
+	AlwaysReconnect
+	// AlwaysCollide keeps the old connection until it ends or times out.
+	AlwaysCollide
+)
+
+// Applicant is someone who asks to join.
+type Applicant struct {
+	// Profile is the ID that their key proves, and that they would have in a game
+	// without accounts.
+	Profile ecs.UserID
+	Name    string
+	Token   []byte
+}
+
+// Config is what a [Party] needs. Only Game, Schema and Emit have no default.
+type Config struct {
+	Game   string
+	Schema []snapshot.Description
+	// Emit is given each event, inside a call of the Party or the engine, from the
+	// first Receive on. It must not change either.
+	Emit func(Event)
+	// Rand is the source of a session's keys. Nil means crypto/rand.
+	Rand io.Reader
+	// Inline runs Authenticate and disk writes on the calling goroutine, which
+	// makes a simulation repeatable.
+	Inline bool
+
+	// Name is this user's name. If it is empty, a returning user keeps theirs.
+	Name string
+	// Token goes to the host's Authenticate.
+	Token []byte
+	// ConnectTimeout is how long [Join] or [Rejoin] waits to be let in.
+	ConnectTimeout time.Duration
+	// ReconnectFor is how long a guest tries to get back to a lost host, and how
+	// long a host keeps a dropped user's seat.
+	ReconnectFor time.Duration
+
+	// Dedicated makes a host with no player.
+	Dedicated bool
+	// User replaces the ID of the host's own player, in a game with accounts.
+	User ecs.UserID
+	// Lobby starts a new session in the lobby.
+	Lobby bool
+	// Players is the player limit, which counts the host's player.
+	Players int
+	// History is how many users the host remembers. It is raised to Players.
+	History int
+	// IdleTimeout, if set, ends the session after that long without a guest.
+	IdleTimeout time.Duration
+	// Authenticate supplies an applicant's ID, or refuses them with an error whose
+	// text they are shown. Calls run on goroutines of their own.
+	Authenticate    func(context.Context, Applicant) (ecs.UserID, error)
+	Collision       CollisionPolicy
+	CollisionWindow time.Duration
+	// AdmitCollisions lets the newcomer of a collision in, as another user.
+	AdmitCollisions bool
+	// Save, from [ReadSave], is the session to resume.
+	Save *Save
+}
+
+// Check reports a setting that no Party would accept.
+func (c *Config) Check() error {
+	var problem string
+	switch {
+	case c.Players < 0 || c.Players > MaxHistory:
+		problem = fmt.Sprintf("the player limit is %d; choose from 1 to %d", c.Players, MaxHistory)
+	case c.History < 0 || c.History > MaxHistory:
+		problem = fmt.Sprintf("the history holds %d users; choose from 1 to %d", c.History, MaxHistory)
+	case min(c.ConnectTimeout, c.ReconnectFor, c.IdleTimeout, c.CollisionWindow) < 0:
+		problem = "a timeout or window is negative; use zero for the default"
+	case c.Collision > AlwaysCollide:
+		problem = fmt.Sprintf("there is no collision policy %d", c.Collision)
+	case len(c.Token) > MaxToken:
+		problem = fmt.Sprintf("the token has %d bytes; keep it within %d", len(c.Token), MaxToken)
+	case c.User != "" && !validUserID(c.User):
+		problem = fmt.Sprintf("a user ID must be printable text of at most %d bytes", MaxUserID)
+	case c.User != "" && c.Dedicated:
+		problem = "a dedicated host has no player to give a user ID to"
+	default:
+		return nil
+	}
+	return fmt.Errorf("%w: %s", ErrConfig, problem)
+}
+
+func (c Config) withDefaults() Config {
+	c.Name = cleanName(c.Name)
+	c.Players = cmp.Or(c.Players, DefaultPlayers)
+	c.History = max(cmp.Or(c.History, DefaultHistory), c.Players)
+	c.ReconnectFor = cmp.Or(c.ReconnectFor, DefaultReconnectFor)
+	c.CollisionWindow = cmp.Or(c.CollisionWindow, DefaultCollisionWindow)
+	return c
+}
+
+func cleanName(name string) string { return printable.Line(name, MaxName) }
+
+func validUserID(id ecs.UserID) bool {
+	return id != "" && printable.Line(string(id), MaxUserID) == string(id)
+}

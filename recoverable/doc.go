@@ -1,0 +1,16 @@
+// Package recoverable is a session's membership: who the users are, who is let
+// in, how they come back, and which entities wait for them.
+//
+// A [Party] is one peer's share of it, as host or as guest. It is a state machine
+// that drives a transport endpoint and a replication engine, all on the game's
+// goroutine. Each tick runs in this order:
+//
+//	party.Receive()
+//	engine.Receive(now)
+//	// the game
+//	engine.Send(now)
+//	party.Send()
+//
+// Games use the root package, which does this for them. docs/recovery.md is the
+// manual.
+package recoverable

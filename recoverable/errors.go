@@ -1,0 +1,38 @@
+package recoverable
+
+import "errors"
+
+// Why a guest is refused, or its session ends. Match them with [errors.Is].
+var (
+	ErrFull           = errors.New("tandem: session full; try again when a player has left")
+	ErrLocked         = errors.New("tandem: the session is locked; ask the host to unlock it")
+	ErrKicked         = errors.New("tandem: kicked by the host; it takes an invite to join again")
+	ErrBanned         = errors.New("tandem: banned from this session")
+	ErrAuthentication = errors.New("tandem: the host could not confirm who this user is")
+	ErrCollision      = errors.New("tandem: this user is already playing, from a copy of the profile or on the same account; close the other game, or use another profile")
+	ErrReplaced       = errors.New("tandem: replaced by a newer connection of this user, from a copy of the profile or on the same account; use another profile to play twice")
+	ErrHostClosed     = errors.New("tandem: the host ended the session")
+	ErrHostLeft       = errors.New("tandem: the host left, and nobody could take over")
+	ErrHostLost       = errors.New("tandem: the host could not be reached again in time; ask for a new invite")
+	ErrIdle           = errors.New("tandem: the session ended because no guest was in it")
+	ErrSessionGone    = errors.New("tandem: the session is gone, or out of reach; ask for a new invite")
+)
+
+// Errors about files.
+var (
+	ErrProfile      = errors.New("tandem: cannot use the profile")
+	ErrProfileInUse = errors.New("tandem: the profile is in use; close the other copy of the game, or choose another profile folder")
+	ErrDamaged      = errors.New("tandem: damaged file")
+	ErrNoTicket     = errors.New("tandem: there is no session to rejoin; join one with an invite")
+	ErrSave         = errors.New("tandem: cannot save")
+	ErrNoSessionKey = errors.New("tandem: the save's key is missing, so the old invite and tickets are void; send everyone the new invite")
+)
+
+// Errors about calls.
+var (
+	ErrConfig  = errors.New("tandem: bad setting")
+	ErrNotHost = errors.New("tandem: only the host can do this")
+	ErrNoUser  = errors.New("tandem: no such user")
+	ErrEnded   = errors.New("tandem: the session has ended; host or join another")
+	ErrLimit   = errors.New("tandem: past a limit")
+)

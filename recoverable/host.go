@@ -1,0 +1,306 @@
+package recoverable
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/replication"
+	"github.com/tandem/tandem/transport"
+)
+
+// seatsPerTick bounds the wishes read from one guest in a tick. A guest that
+// sends more is held back by flow control.
+const seatsPerTick = 8
+
+// host is the half of a party that orders the session.
+type host struct {
+	*Party
+	key    transport.SessionKey
+	ledger ledger
+
+	links      []*link
+	applicants []*applicant
+	verdicts   chan verdict
+	asking     int // calls of Authenticate that have not returned
+
+	lastGuest time.Duration // when a guest was last here
+	settling  bool
+}
+
+// link is the connection of a user who has been let in.
+type link struct {
+	user    ecs.UserID
+	conn    *transport.Conn
+	arrived bool
+}
+
+// Host starts a session, or resumes config.Save. The party takes the endpoint
+// over, and closes it when it ends. After an error that is left to the caller,
+// and the world is untouched.
+func Host(config Config, endpoint *transport.Endpoint, profile *Profile, engine *replication.Engine) (*Party, error) {
+	p, err := newParty(config, endpoint, profile, engine)
+	if err != nil {
+		return nil, err
+	}
+	h := &host{Party: p, ledger: ledger{Lobby: config.Lobby}, verdicts: make(chan verdict, maxApplicants)}
+	p.host = h
+	if save := config.Save; save != nil && save.keyed {
+		h.key = save.key
+	} else if h.key, err = transport.NewSessionKey(config.Rand); err != nil {
+		return nil, err
+	}
+	if err := endpoint.Host(h.key); err != nil {
+		return nil, err
+	}
+	if !config.Dedicated {
+		p.user = cmp.Or(config.User, profile.User())
+	}
+	engine.SetMembers(h)
+	engine.SetUser(p.user)
+	engine.Lead()
+	if config.Save != nil {
+		if err := h.resume(config.Save); err != nil {
+			return nil, err
+		}
+		p.config.Save = nil
+	}
+	h.lastGuest = h.ledger.Clock
+	h.publishInfo()
+	if p.user != "" {
+		h.seatSelf()
+	}
+	return p, nil
+}
+
+// seatSelf brings the host's own player in, by the way that every guest comes.
+func (h *host) seatSelf() {
+	r := h.ledger.find(h.user)
+	if r == nil {
+		if len(h.ledger.History) == MaxHistory {
+			h.forget(h.ledger.History[0].id())
+		}
+		r = h.ledger.add(h.user, h.user)
+	}
+	r.Addrs = nil
+	r.Entry.User.Name = cmp.Or(h.config.Name, r.Entry.User.Name)
+	h.arrive(r)
+}
+
+func (h *host) handle(event transport.Event) {
+	switch event.Kind {
+	case transport.EventInvite:
+		h.emit(Event{Kind: EventInvite, Invite: event.Invite})
+	case transport.EventConnected:
+		h.greet(event.Conn)
+	}
+}
+
+func (h *host) lost(conn *transport.Conn) {
+	if i := slices.IndexFunc(h.links, func(l *link) bool { return l.conn == conn }); i >= 0 {
+		h.hangUp(h.links[i])
+	}
+}
+
+// hangUp deals with a link whose connection has ended.
+func (h *host) hangUp(l *link) {
+	switch f := farewellOf(l.conn); f.reason {
+	case Quit:
+		h.depart(l, Gone, Quit)
+	case Fault:
+		h.emit(Event{Kind: EventWarning, User: h.ledger.find(l.user).Entry.User, Err: f.err})
+		h.depart(l, Dropped, Fault)
+	default:
+		h.depart(l, Dropped, Timeout)
+	}
+}
+
+func (h *host) tick(elapsed time.Duration) {
+	h.ledger.Clock += elapsed
+	now := h.ledger.Clock
+	for _, l := range h.links {
+		h.readSeat(l)
+	}
+	h.interview()
+	for i := range h.ledger.History {
+		r := &h.ledger.History[i]
+		if r.Expiry != 0 && now >= r.Expiry {
+			h.expire(r)
+		}
+		if r.Entry.User.Presence == Dropped && now-r.AwaySince >= h.config.ReconnectFor && h.link(r.id()) == nil {
+			h.unseat(r, Timeout)
+		}
+	}
+	if h.settling && h.settled() {
+		h.settling = false
+		h.emit(Event{Kind: EventSettled})
+	}
+	if len(h.links) > 0 {
+		h.lastGuest = now
+	} else if idle := h.config.IdleTimeout; idle > 0 && now-h.lastGuest >= idle {
+		h.end(codeIdle, HostClosed, ErrIdle)
+	}
+}
+
+// readSeat applies a guest's latest wish.
+func (h *host) readSeat(l *link) {
+	var wish seat
+	wished := false
+	for range seatsPerTick {
+		message, ok := l.conn.ReadMessage(controlChannel)
+		if !ok {
+			break
+		}
+		err := errNonsense
+		if kind, body := split(message); kind == kindSeat && len(body) <= maxSeat {
+			wish, err = unmarshal[seat](body)
+		}
+		if err != nil {
+			closeWith(l.conn, codeFault, errNonsense.Error())
+			return
+		}
+		wished = true
+	}
+	if wished {
+		h.setSeat(l.user, wish)
+	}
+}
+
+func (h *host) link(user ecs.UserID) *link {
+	for _, l := range h.links {
+		if l.user == user {
+			return l
+		}
+	}
+	return nil
+}
+
+// Arrived completes a guest's join or return.
+func (h *host) Arrived(user ecs.UserID) {
+	if l := h.link(user); l != nil && !l.arrived {
+		l.arrived = true
+		h.arrive(h.ledger.find(user))
+	}
+}
+
+// Whole is for guests.
+func (h *host) Whole([]replication.ID) {}
+
+// Broke only closes the connection: the rest touches the engine, which is calling.
+func (h *host) Broke(user ecs.UserID, err error) {
+	if l := h.link(user); l != nil {
+		closeWith(l.conn, codeFault, err.Error())
+	}
+}
+
+func (h *host) arrive(r *record) {
+	h.engine.Welcome(r.id(), h.restore(r))
+	r.Entry.User.Presence, r.Entry.User.Reason = Connected, 0
+	r.Entry.Visits++
+	h.publish(r)
+}
+
+// depart gives up a link, whose connection is closed.
+func (h *host) depart(l *link, presence Presence, reason Reason) {
+	h.links = slices.DeleteFunc(h.links, func(other *link) bool { return other == l })
+	r := h.ledger.find(l.user)
+	r.Addrs = addrTexts(l.conn.Addrs())
+	h.engine.Suspend(l.user)
+	// A return that broke off halfway must not start the timers again.
+	if l.arrived {
+		r.AwaySince = h.ledger.Clock
+	}
+	h.discard(r)
+	h.shelve(r)
+	h.expect(r, h.config.ReconnectFor)
+	if presence == Gone {
+		h.unseat(r, reason)
+		return
+	}
+	r.Entry.User.Presence, r.Entry.User.Reason = Dropped, reason
+	h.publish(r)
+}
+
+// unseat frees the seat of a user who has no link.
+func (h *host) unseat(r *record, reason Reason) {
+	h.engine.Forget(r.id())
+	h.discard(r)
+	user := &r.Entry.User
+	user.Presence, user.Reason, user.Ready = Gone, reason, false
+	h.publish(r)
+}
+
+// forget takes a user who has no link out of the history, with their entities.
+func (h *host) forget(user ecs.UserID) {
+	r := h.ledger.find(user)
+	h.despawnAll(r)
+	h.expect(r, 0)
+	h.ledger.remove(user)
+	h.roster.remove(user)
+	h.broadcast(encode(user, kindForget))
+}
+
+// expect keeps the NATs between here and an absent user open for d, or stops that.
+func (h *host) expect(r *record, d time.Duration) {
+	if len(r.Addrs) == 0 {
+		return
+	}
+	if err := h.endpoint.Expect([]byte(r.id()), parseAddrs(r.Addrs), d); err != nil {
+		h.emit(Event{Kind: EventWarning, User: r.Entry.User, Err: err})
+	}
+}
+
+func (h *host) publish(r *record) {
+	if r.Entry.Visits > 0 {
+		h.broadcast(encode(r.Entry, kindUser))
+		h.update(r.Entry)
+	}
+}
+
+func (h *host) publishInfo() {
+	public := h.key.Public()
+	info := Info{
+		ID: string(deriveUserID(public[:])), Host: h.user, Players: h.config.Players,
+		Locked: h.ledger.Locked, Lobby: h.ledger.Lobby, Round: h.ledger.Round,
+	}
+	if info != h.info {
+		h.broadcast(encode(info, kindInfo))
+		h.setInfo(info)
+	}
+}
+
+func (h *host) broadcast(message []byte) {
+	for _, l := range h.links {
+		send(l.conn, message)
+	}
+}
+
+// stop lets go of everyone, and leaves the world as it is.
+func (h *host) stop() {
+	for _, a := range h.applicants {
+		a.cancel()
+	}
+	for i := range h.ledger.History {
+		h.engine.Forget(h.ledger.History[i].id())
+	}
+	h.applicants, h.links = nil, nil
+}
+
+func addrTexts(addrs []netip.AddrPort) []string {
+	texts := make([]string, len(addrs))
+	for i, addr := range addrs {
+		texts[i] = addr.String()
+	}
+	return texts
+}
+
+func parseAddrs(texts []string) (addrs []netip.AddrPort) {
+	for _, text := range texts {
+		if addr, err := netip.ParseAddrPort(text); err == nil {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs
+}

@@ -1,0 +1,220 @@
+package recoverable
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/tandem/tandem/internal/atomicfile"
+	"github.com/tandem/tandem/recoverable/internal/envelope"
+	"github.com/tandem/tandem/replication"
+	"github.com/tandem/tandem/snapshot"
+	"github.com/tandem/tandem/transport"
+)
+
+// The body of a save (see snapshot.WriteSave) is a run of msgpack values:
+//
+//	int  the version
+//	bin  the session's public key
+//	bin  the ledger, as a msgpack array of its fields
+//	bin  for each record of the history, its Reclaims: 8 bytes each, big-endian
+//
+// and then, to its end, the world as the engine saves it.
+const saveVersion = 1
+
+// The session's key lies beside a save, so that the save can be passed on without
+// the power to pose as its host. The body is a transport.SessionKey.
+var keyFormat = envelope.Format{Kind: "tandem session key", Version: 1}
+
+const (
+	keySuffix = ".key"
+	// A new key waits under this name until its save is in place, so that whichever
+	// save a crash leaves has its key.
+	nextKeySuffix = ".key.next"
+)
+
+// maxWrites bounds the files that wait in memory for a slow disk.
+const maxWrites = 8
+
+// Save is a session as read from disk.
+type Save struct {
+	path    string
+	session transport.PublicKey
+	ledger  ledger
+	world   []byte
+	key     transport.SessionKey
+	keyed   bool
+}
+
+// Save takes the world and the history as they are now, and writes them to path in
+// the background, with the session's key beside them. An EventSaved follows.
+func (p *Party) Save(path string) error {
+	return p.asHost(func(h *host) error {
+		if len(p.disk.writes) >= maxWrites {
+			return fmt.Errorf("%w: %d saves are still being written; wait for their events", ErrLimit, maxWrites)
+		}
+		for _, l := range h.links {
+			h.ledger.find(l.user).Addrs = addrTexts(l.conn.Addrs())
+		}
+		body, err := appendLedger(nil, h.key.Public(), &h.ledger)
+		if err != nil {
+			return err
+		}
+		if body, err = h.engine.Save(body); err != nil {
+			return err
+		}
+		game, key := p.config.Game, h.key
+		p.disk.start(func() Event {
+			return Event{Kind: EventSaved, Path: path, Err: writeSave(path, game, body, key)}
+		})
+		return nil
+	})
+}
+
+func appendLedger(dst []byte, session transport.PublicKey, l *ledger) ([]byte, error) {
+	fields, err := marshal(nil, *l)
+	if err != nil {
+		return nil, err
+	}
+	out := bytes.NewBuffer(dst)
+	e := msgpack.NewEncoder(out)
+	err = errors.Join(e.EncodeInt(saveVersion), e.EncodeBytes(session[:]), e.EncodeBytes(fields))
+	for _, r := range l.History {
+		ids := make([]byte, 0, 8*len(r.Reclaims))
+		for _, id := range r.Reclaims {
+			ids = binary.BigEndian.AppendUint64(ids, uint64(id))
+		}
+		err = errors.Join(err, e.EncodeBytes(ids))
+	}
+	return out.Bytes(), err
+}
+
+func writeSave(path, game string, body []byte, key transport.SessionKey) error {
+	secret, err := key.MarshalBinary()
+	if err == nil {
+		err = atomicfile.Write(path+nextKeySuffix, keyFormat.Wrap(secret))
+	}
+	if err == nil {
+		err = snapshot.WriteSave(path, game, body)
+	}
+	if err == nil {
+		err = os.Rename(path+nextKeySuffix, path+keySuffix)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrSave, err)
+	}
+	return nil
+}
+
+// ReadSave reads a save of game, and the key beside it. Without that key the save
+// resumes as a new session, with a new invite and an EventWarning.
+func ReadSave(path, game string) (*Save, error) {
+	body, err := snapshot.ReadSave(path, game)
+	if err != nil {
+		return nil, err
+	}
+	save, err := parseSave(body)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %q", err, path)
+	}
+	save.path = path
+	var problem error
+	for _, name := range []string{path + nextKeySuffix, path + keySuffix} {
+		key, err := readKey(name)
+		if err == nil && key.Public() == save.session {
+			save.key, save.keyed = key, true
+			return save, nil
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			problem = fmt.Errorf("%w: %s: %w; restore it, or remove it to resume with a new invite", ErrDamaged, name, err)
+		}
+	}
+	if problem != nil {
+		return nil, problem
+	}
+	return save, nil
+}
+
+func readKey(path string) (key transport.SessionKey, err error) {
+	file, err := readSmall(path)
+	if err != nil {
+		return key, err
+	}
+	secret, err := keyFormat.Open(file)
+	if err == nil && key.UnmarshalBinary(secret) != nil {
+		err = envelope.ErrChecksum
+	}
+	return key, err
+}
+
+func parseSave(body []byte) (*Save, error) {
+	r := bytes.NewReader(body)
+	d := msgpack.NewDecoder(r) // which reads no further than it must from a bytes.Reader
+	version, err := d.DecodeInt()
+	if err == nil && version > saveVersion {
+		return nil, snapshot.ErrSaveVersion
+	}
+	ok := err == nil && version == saveVersion
+	bin := func() []byte {
+		size, err := d.DecodeBytesLen()
+		if ok = ok && err == nil && size >= 0 && size <= r.Len(); !ok {
+			return nil
+		}
+		rest := body[len(body)-r.Len():]
+		r.Reset(rest[size:])
+		return rest[:size]
+	}
+
+	save := &Save{}
+	copy(save.session[:], bin())
+	if save.ledger, err = unmarshal[ledger](bin()); err != nil || !save.ledger.valid() {
+		return nil, snapshot.ErrSaveCorrupt
+	}
+	for i := range save.ledger.History {
+		record := &save.ledger.History[i]
+		for ids := bin(); len(ids) >= 8; ids = ids[8:] {
+			record.Reclaims = append(record.Reclaims, replication.ID(binary.BigEndian.Uint64(ids)))
+		}
+	}
+	if !ok {
+		return nil, snapshot.ErrSaveCorrupt
+	}
+	save.world = body[len(body)-r.Len():]
+	return save, nil
+}
+
+// resume takes up a saved session, in which everyone is away.
+func (h *host) resume(save *Save) error {
+	dropped, err := h.engine.Load(save.world)
+	if err != nil {
+		return err
+	}
+	h.ledger = save.ledger.clone()
+	for i := range h.ledger.History {
+		r := &h.ledger.History[i]
+		user := &r.Entry.User
+		if user.Presence == Connected {
+			// They did not leave, so even what is not Recoverable waits while the seat does.
+			user.Presence, user.Reason, r.AwaySince = Dropped, HostClosed, h.ledger.Clock
+		}
+		if r.id() != h.user {
+			h.shelve(r)
+		}
+		if user.Presence == Dropped {
+			h.expect(r, h.config.ReconnectFor)
+		}
+		if r.Entry.Visits > 0 {
+			h.roster.put(r.Entry)
+		}
+	}
+	h.emit(Event{Kind: EventLoaded, Path: save.path, Dropped: dropped})
+	if !save.keyed {
+		h.emit(Event{Kind: EventWarning, Err: fmt.Errorf("%w: %q", ErrNoSessionKey, save.path+keySuffix)})
+	}
+	return nil
+}

@@ -1,0 +1,61 @@
+package recoverable
+
+import (
+	"net/netip"
+
+	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/recoverable/internal/envelope"
+	"github.com/tandem/tandem/transport"
+)
+
+// maxTicketAddrs bounds the addresses that a ticket gathers as the host moves.
+const maxTicketAddrs = 8
+
+// The body of a ticket file is a storedTicket, as a msgpack array of its fields.
+var ticketFormat = envelope.Format{Kind: "tandem ticket", Version: 1}
+
+type storedTicket struct {
+	Game       string
+	User       ecs.UserID
+	Credential []byte
+	Port       uint16
+	Addrs      []string
+}
+
+// Ticket is a user's way back into their last session, with no codes.
+type Ticket struct {
+	game       string
+	user       ecs.UserID
+	credential transport.Credential
+	port       uint16
+	addrs      []netip.AddrPort
+}
+
+// Port returns the local port of the last connection. The NATs on the way are
+// still open to it, so the endpoint of a [Rejoin] should bind it if it is free.
+func (t Ticket) Port() uint16 { return t.port }
+
+// String leaves the secret out.
+func (t Ticket) String() string { return "ticket of " + string(t.user) }
+
+func (t Ticket) file() ([]byte, error) {
+	credential, err := t.credential.MarshalBinary()
+	if err != nil {
+		return nil, err
+	}
+	body, err := marshal(nil, storedTicket{t.game, t.user, credential, t.port, addrTexts(t.addrs)})
+	return ticketFormat.Wrap(body), err
+}
+
+func parseTicket(file []byte) (Ticket, error) {
+	body, err := ticketFormat.Open(file)
+	if err != nil {
+		return Ticket{}, err
+	}
+	s, err := unmarshal[storedTicket](body)
+	t := Ticket{game: s.Game, user: s.User, port: s.Port, addrs: parseAddrs(s.Addrs)}
+	if err != nil || !validUserID(s.User) || t.credential.UnmarshalBinary(s.Credential) != nil {
+		return Ticket{}, envelope.ErrChecksum
+	}
+	return t, nil
+}
