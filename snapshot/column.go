@@ -1,33 +1,106 @@
 package snapshot
 
-import "math/bits"
+import (
+	"math"
+	"math/bits"
+)
 
 // Quantise writes, for each set bit i of rows, the i-th value of values to row
 // first+i of column. changed has the bits of the rows that now differ, and
 // clamped reports whether any number was NaN or out of its range.
+//
+// Other rows keep their contents, but may be rewritten with them: two
+// goroutines must not work on one column, or one run of values, at once.
 func (p *Plan) Quantise(column []uint32, first int, values []byte, rows uint64, refs Refs) (changed uint64, clamped bool) {
-	for i := range p.slots {
-		s := &p.slots[i]
-		for left := rows; left != 0; left &= left - 1 {
-			row := bits.TrailingZeros64(left)
-			code, out := s.quantise(values[row*p.size+s.offset:], refs)
-			clamped = clamped || out
-			if s.put(column, first+row, code) {
-				changed |= 1 << row
+	if rows == 0 {
+		return 0, false
+	}
+	for i := range p.words {
+		w := &p.words[i]
+		c, skipped := w.Quantise(column[w.cell+first:], values[w.offset:], rows)
+		if changed |= c; skipped != 0 {
+			c, out := p.quantiseSlots(w.slots, column, first, values, skipped, nil)
+			changed, clamped = changed|c, clamped || out
+		}
+	}
+	if len(p.others) > 0 {
+		c, out := p.quantiseSlots(p.others, column, first, values, rows, refs)
+		changed, clamped = changed|c, clamped || out
+	}
+	return changed, clamped
+}
+
+func (p *Plan) quantiseSlots(slots []slot, column []uint32, first int, values []byte, rows uint64, refs Refs) (changed uint64, clamped bool) {
+	for i := range slots {
+		s := &slots[i]
+		lane, field, size := column[s.lane*Rows+first:], values[s.offset:], p.size
+		// The common kinds have loops of their own, with no call in them.
+		switch left := rows; {
+		case s.kind == kindGrid && s.width == 8:
+			for ; left != 0; left &= left - 1 {
+				row := bits.TrailingZeros64(left)
+				q, out := s.snap(math.Float64frombits(native.Uint64(field[row*size:])))
+				clamped = clamped || out
+				changed |= replace(&lane[row], uint32(q)) << (row & 63)
+			}
+		case s.plainByte():
+			for ; left != 0; left &= left - 1 {
+				row := bits.TrailingZeros64(left)
+				changed |= replace(&lane[row], uint32(field[row*size])) << (row & 63)
+			}
+		default:
+			for ; left != 0; left &= left - 1 {
+				row := bits.TrailingZeros64(left)
+				code, out := s.quantise(field[row*size:], refs)
+				clamped = clamped || out
+				changed |= s.put(column, first+row, code) << (row & 63)
 			}
 		}
 	}
 	return changed, clamped
 }
 
+// plainByte reports whether the scalar's code is its byte in memory.
+func (s *scalar) plainByte() bool {
+	return s.width == 1 && s.kind != kindInt && !s.format.ranged()
+}
+
 // Restore writes, for each set bit i of rows, row first+i of column to the i-th
 // value of values. Lanes may hold anything. Fields without lanes are untouched.
 func (p *Plan) Restore(values []byte, column []uint32, first int, rows uint64, refs Refs) {
-	for i := range p.slots {
-		s := &p.slots[i]
-		for left := rows; left != 0; left &= left - 1 {
-			row := bits.TrailingZeros64(left)
-			s.restore(values[row*p.size+s.offset:], s.get(column, first+row), refs)
+	if rows == 0 {
+		return
+	}
+	for i := range p.words {
+		w := &p.words[i]
+		w.Restore(values[w.offset:], column[w.cell+first:], rows)
+	}
+	for i := range p.others {
+		p.restoreSlot(&p.others[i], values, column, first, rows, refs)
+	}
+}
+
+func (p *Plan) restoreSlot(s *slot, values []byte, column []uint32, first int, rows uint64, refs Refs) {
+	lane, field, size := column[s.lane*Rows+first:], values[s.offset:], p.size
+	switch {
+	case s.kind == kindGrid && s.width == 8:
+		for ; rows != 0; rows &= rows - 1 {
+			row := bits.TrailingZeros64(rows)
+			native.PutUint64(field[row*size:], math.Float64bits(s.clamp(s.unclamped(int32(lane[row])))))
+		}
+	case s.plainByte():
+		most := uint32(math.MaxUint8)
+		if s.kind == kindBool {
+			most = 1
+		}
+		for ; rows != 0; rows &= rows - 1 {
+			row := bits.TrailingZeros64(rows)
+			field[row*size] = byte(lane[row] & most)
+		}
+	default:
+		for ; rows != 0; rows &= rows - 1 {
+			row := bits.TrailingZeros64(rows)
+			s.restore(field[row*size:], s.get(column, first+row), refs)
 		}
 	}
 }
@@ -44,24 +117,24 @@ func (s *slot) get(column []uint32, row int) uint64 {
 	return uint64(uint16(c[0])) | uint64(uint16(c[Rows]))<<16 | uint64(uint16(c[2*Rows]))<<32 | uint64(c[3*Rows])<<48
 }
 
-// put sets the slot's code in a row, and reports whether that changed it.
-func (s *slot) put(column []uint32, row int, code uint64) bool {
+// put sets the slot's code in a row, and returns 1 if that changed it.
+func (s *slot) put(column []uint32, row int, code uint64) (changed uint64) {
 	c := column[s.lane*Rows+row:]
-	var diff uint32
-	set := func(lane int, v uint32) {
-		diff |= c[lane*Rows] ^ v
-		c[lane*Rows] = v
-	}
 	switch s.lanes() {
 	case 1:
-		set(0, uint32(code))
+		return replace(&c[0], uint32(code))
 	case 2:
-		set(0, uint32(code))
-		set(1, uint32(code>>32))
-	default:
-		for lane := range 4 {
-			set(lane, uint32(int16(code>>(16*lane))))
-		}
+		return replace(&c[0], uint32(code)) | replace(&c[Rows], uint32(code>>32))
 	}
-	return diff != 0
+	for lane := range 4 {
+		changed |= replace(&c[lane*Rows], uint32(int16(code>>(16*lane))))
+	}
+	return changed
+}
+
+// replace sets a cell and returns 1 if that changed it, with no branch to mispredict.
+func replace(cell *uint32, v uint32) uint64 {
+	diff := *cell ^ v
+	*cell = v
+	return (uint64(diff) + math.MaxUint32) >> 32
 }

@@ -34,7 +34,8 @@ func Compile(t reflect.Type, o Options) (*Plan, error) {
 	if root.least > MaxBlob {
 		return nil, c.fail(ErrType, "", "every value is over the limit of %d bytes; split it", MaxBlob)
 	}
-	return &Plan{layout: newLayout(root), name: o.Name, typ: t, size: root.size}, nil
+	l := newLayout(root)
+	return &Plan{layout: l, routes: newRoutes(l.slots, root.size), name: o.Name, typ: t, size: root.size}, nil
 }
 
 var packagePrefix = regexp.MustCompile(`[^\[\]\s,*(){};]*\.`)

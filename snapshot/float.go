@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+
+	"github.com/tandem/tandem/snapshot/internal/kernel"
 )
 
 // Peers compare hashes of what they quantise, so the arithmetic here and in
@@ -102,10 +104,6 @@ func (s *scalar) initAngle() error {
 	return nil
 }
 
-// nearest rounds x, which is within ±2^31, to an integer, ties to even. Adding
-// the constant pushes the fraction out of the mantissa.
-func nearest(x float64) int32 { return int32(math.Float64bits(x + 3<<51)) }
-
 // narrow rounds x to the field's type.
 func (s *scalar) narrow(x float64) float64 {
 	if s.width == 4 {
@@ -114,7 +112,7 @@ func (s *scalar) narrow(x float64) float64 {
 	return x
 }
 
-func (g *grid) steps(x float64) int32 { return nearest(float64((x - g.origin) * g.perStep)) }
+func (g *grid) steps(x float64) int32 { return kernel.Nearest(float64((x - g.origin) * g.perStep)) }
 
 // snap returns the code of x. NaN is the origin.
 func (g *grid) snap(x float64) (q int32, clamped bool) {

@@ -7,7 +7,7 @@ import (
 )
 
 // entity is 4-aligned, as arche's is.
-type entity struct{ id, generation uint32 }
+type entity struct{ id, Generation uint32 }
 
 // knownBelow100 gives the entities with small IDs a network ID.
 type knownBelow100 struct{}

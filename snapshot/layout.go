@@ -2,6 +2,8 @@ package snapshot
 
 import (
 	"reflect"
+	"strconv"
+	"strings"
 	"sync"
 )
 
@@ -45,6 +47,9 @@ type node struct {
 // in returns the node's own bytes of its parent's.
 func (n *node) in(parent []byte) []byte { return parent[n.offset : n.offset+n.size] }
 
+// name returns the name of a struct's field.
+func (n *node) name() string { return n.path[strings.LastIndexByte(n.path, '.')+1:] }
+
 // elem returns the element of an array, a slice or a map.
 func (n *node) elem() *node { return n.kids[len(n.kids)-1] }
 
@@ -85,8 +90,9 @@ func (n *node) finish() *node {
 // A slot is a scalar that has lanes.
 type slot struct {
 	*scalar
-	offset int // within the whole value
-	lane   int // the first
+	name   string // ".Wheels[2].Spin"
+	offset int    // within the whole value
+	lane   int    // the first
 }
 
 // A layout says which parts of a type have lanes and which are in the blob.
@@ -103,31 +109,35 @@ type layout struct {
 
 func newLayout(root *node) layout {
 	l := layout{root: root, blob: &node{shape: shapeStruct}}
-	l.place(root, 0)
+	l.place(root, "", 0)
 	l.blob.finish()
 	return l
 }
 
-func (l *layout) place(n *node, offset int) {
+// spills reports whether a node other than a struct goes in the blob, given
+// the lanes that the fields before it have taken.
+func (n *node) spills(taken int) bool { return taken+n.fixedLanes > maxLanes }
+
+func (l *layout) place(n *node, name string, offset int) {
 	switch {
 	case n.fixedLanes == 0:
 	case n.shape == shapeStruct:
 		for _, k := range n.kids {
-			l.place(k, offset+k.offset)
+			l.place(k, name+"."+k.name(), offset+k.offset)
 		}
-	case l.lanes+n.fixedLanes > maxLanes:
+	case n.spills(l.lanes):
 		part := *n
 		part.offset = offset
 		l.blob.kids = append(l.blob.kids, &part)
 	case n.shape == shapeArray:
 		for i := range n.length {
-			l.place(n.elem(), offset+i*n.elem().size)
+			l.place(n.elem(), name+"["+strconv.Itoa(i)+"]", offset+i*n.elem().size)
 		}
 	default:
 		if n.secret {
 			l.secretLanes |= (1<<n.fixedLanes - 1) << l.lanes
 		}
-		l.slots = append(l.slots, slot{&n.scalar, offset, l.lanes})
+		l.slots = append(l.slots, slot{&n.scalar, name, offset, l.lanes})
 		l.lanes += n.fixedLanes
 	}
 }

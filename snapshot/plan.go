@@ -67,6 +67,7 @@ type Options struct {
 // A Plan converts the values of one type. It is safe for concurrent use.
 type Plan struct {
 	layout
+	routes
 	name string
 	typ  reflect.Type
 	size int

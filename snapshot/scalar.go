@@ -107,15 +107,26 @@ func extend(v uint64, size int) int64 { return int64(v) << (64 - 8*size) >> (64 
 
 // order32 and order64 map a float's bits to a two's complement integer that
 // sorts as the float does, so that near values have small deltas. Each is its
-// own inverse.
+// own inverse. A float64's low half is a lane by itself, and needs no mapping.
 func order32(b uint32) uint32 { return b ^ uint32(int32(b)>>31)>>1 }
-func order64(b uint64) uint64 { return b ^ uint64(int64(b)>>63)>>1 }
+func order64(b uint64) uint64 { return b ^ uint64(int64(b)>>63)>>33<<32 }
+
+// reorder maps an exact float's bits to its code, or back. It leaves other kinds alone.
+func (s *scalar) reorder(v uint64) uint64 {
+	switch {
+	case s.kind != kindFloat:
+		return v
+	case s.width == 4:
+		return uint64(order32(uint32(v)))
+	}
+	return order64(v)
+}
 
 // quantise returns the code of the field that b starts with.
 func (s *scalar) quantise(b []byte, refs Refs) (code uint64, clamped bool) {
 	switch s.kind {
 	case kindBool:
-		return uint64(min(b[0], 1)), false
+		return uint64(b[0]), false
 	case kindInt, kindUint:
 		v := load(b, s.memory)
 		if s.kind == kindInt {
@@ -130,10 +141,7 @@ func (s *scalar) quantise(b []byte, refs Refs) (code uint64, clamped bool) {
 		}
 		return v, clamped
 	case kindFloat:
-		if s.width == 4 {
-			return uint64(order32(native.Uint32(b))), false
-		}
-		return order64(native.Uint64(b)), false
+		return s.reorder(load(b, s.width)), false
 	case kindGrid:
 		q, clamped := s.snap(s.loadFloat(b))
 		return uint64(uint32(q)), clamped
@@ -153,7 +161,7 @@ func (s *scalar) quantise(b []byte, refs Refs) (code uint64, clamped bool) {
 func (s *scalar) restore(b []byte, code uint64, refs Refs) {
 	switch s.kind {
 	case kindBool:
-		b[0] = byte(min(code, 1))
+		b[0] = byte(code & 1)
 	case kindInt, kindUint:
 		v := s.integer(code)
 		if s.memory < s.width { // saturate where a 64-bit peer's int doesn't fit
@@ -165,11 +173,7 @@ func (s *scalar) restore(b []byte, code uint64, refs Refs) {
 		}
 		store(b, s.memory, v)
 	case kindFloat:
-		if s.width == 4 {
-			native.PutUint32(b, order32(uint32(code)))
-		} else {
-			native.PutUint64(b, order64(code))
-		}
+		store(b, s.width, s.reorder(code))
 	case kindGrid, kindAngle:
 		s.storeFloat(b, s.float(code))
 	case kindQuat:
@@ -187,6 +191,8 @@ func (s *scalar) restore(b []byte, code uint64, refs Refs) {
 func (s *scalar) integer(code uint64) uint64 {
 	if s.kind == kindInt {
 		code = uint64(extend(code, s.width))
+	} else {
+		code = code << (64 - 8*s.width) >> (64 - 8*s.width)
 	}
 	if s.format.ranged() {
 		return s.limit(code + uint64(s.base))

@@ -57,6 +57,9 @@ func (t *tag) set(key, value string, hasValue bool) error {
 		return nil
 	}
 	x, err := strconv.ParseFloat(value, 64)
+	if x == 0 {
+		x = 0 // and not -0
+	}
 	// Within these bounds no product or quotient of two options overflows a float32.
 	number := err == nil && math.Abs(x) <= 1e18
 	switch key {
@@ -110,7 +113,7 @@ func (t tag) String() string {
 			options = append(options, text)
 		}
 	}
-	number := func(x float64) string { return strconv.FormatFloat(x+0, 'g', -1, 64) }
+	number := func(x float64) string { return strconv.FormatFloat(x, 'g', -1, 64) }
 	add(t.angle, "angle")
 	add(t.degrees, "degrees")
 	add(t.quat, "quat")

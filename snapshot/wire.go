@@ -177,10 +177,8 @@ func (s *scalar) readCode(b []byte) (code uint64, rest []byte, ok bool) {
 			part, rest = readNumber(rest)
 			code |= uint64(uint16(part)) << (16 * lane)
 		}
-	case s.kind == kindFloat && s.width == 4:
-		code = uint64(order32(uint32(code)))
 	case s.kind == kindFloat:
-		code = order64(code)
+		code = s.reorder(code)
 	case s.lanes() == 1:
 		code = uint64(uint32(code))
 	}

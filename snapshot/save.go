@@ -1,0 +1,132 @@
+package snapshot
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"os"
+
+	"github.com/vmihailenco/msgpack/v5"
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
+
+	"github.com/tandem/tandem/internal/atomicfile"
+)
+
+// A save file is one msgpack array:
+//
+//	str      "tandem save"
+//	int      the version; every version starts with these two
+//	str      the game's name
+//	bin      the body
+//	uint 32  CRC-32C of all the bytes before this item
+
+const (
+	saveMagic   = "tandem save"
+	saveVersion = 1
+	saveItems   = 5
+	sumBytes    = 5
+
+	// maxSave is far above a million entities, and keeps a wrong path from filling memory.
+	maxSave = 1 << 30
+)
+
+var (
+	// ErrNotSave means that a file is something other than a save.
+	ErrNotSave = errors.New("tandem: not a save")
+	// ErrSaveCut means that the end of a save is missing.
+	ErrSaveCut = errors.New("tandem: the save is cut short")
+	// ErrSaveCorrupt means that a save's bytes have changed since it was written.
+	ErrSaveCorrupt = errors.New("tandem: the save is corrupt")
+	// ErrSaveGame means that a save belongs to another game.
+	ErrSaveGame = errors.New("tandem: the save is of another game")
+	// ErrSaveVersion means that a save was written by a later version of Tandem.
+	ErrSaveVersion = errors.New("tandem: the save is from a later version")
+)
+
+func checksum(b []byte) uint32 { return crc32.Checksum(b, crc32.MakeTable(crc32.Castagnoli)) }
+
+// WriteSave replaces the file at path with a save that only its owner can
+// read. If it fails, or the process dies, the previous file is whole.
+func WriteSave(path, game string, body []byte) error {
+	if len(body)+len(game) > maxSave-64 {
+		return fmt.Errorf("%w: a save may take %d bytes; save fewer entities", ErrTooLarge, maxSave)
+	}
+	data, err := sealSave(game, body)
+	if err == nil {
+		err = atomicfile.Write(path, data)
+	}
+	if err != nil {
+		return fmt.Errorf("tandem: can't write the save %q; check its folder and the free space: %w", path, err)
+	}
+	return nil
+}
+
+func sealSave(game string, body []byte) ([]byte, error) {
+	b := bytes.NewBuffer(make([]byte, 0, len(body)+len(game)+64))
+	e := msgpack.NewEncoder(b)
+	err := errors.Join(e.EncodeArrayLen(saveItems), e.EncodeMulti(saveMagic, saveVersion, game), e.EncodeBytesLen(len(body)))
+	b.Write(body)
+	err = errors.Join(err, e.EncodeUint32(checksum(b.Bytes())))
+	return b.Bytes(), err
+}
+
+// ReadSave returns the body of the save at path. Its errors match [ErrNotSave],
+// [ErrSaveCut], [ErrSaveCorrupt], [ErrSaveGame], [ErrSaveVersion], or one from
+// the file system, such as [os.ErrNotExist].
+func ReadSave(path, game string) ([]byte, error) {
+	info, err := os.Stat(path)
+	if err == nil && (!info.Mode().IsRegular() || info.Size() > maxSave) {
+		return nil, notSave(path)
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("tandem: can't read the save: %w", err)
+	}
+	return openSave(path, game, data)
+}
+
+func notSave(path string) error {
+	return fmt.Errorf("%w: %q is some other file; check the path", ErrNotSave, path)
+}
+
+func openSave(path, game string, data []byte) ([]byte, error) {
+	damaged := func(cause error) error { return fmt.Errorf("%w: %q; load an earlier copy", cause, path) }
+	// A later version may have another number of items, so the first byte is not compared.
+	magic := append(texts.append(nil, len(saveMagic)), saveMagic...)
+	if len(data) > 0 && !bytes.HasPrefix(magic, data[1:min(len(data), 1+len(magic))]) {
+		return nil, notSave(path)
+	}
+	r := bytes.NewReader(data)
+	d := msgpack.NewDecoder(r)
+	var (
+		version      uint64
+		label, owner string
+		size         int
+	)
+	_, err := d.DecodeArrayLen()
+	if err == nil {
+		err = d.DecodeMulti(&label, &version)
+	}
+	if err == nil && version > saveVersion {
+		return nil, fmt.Errorf("%w: %q has format %d, and this build reads up to %d; update the game", ErrSaveVersion, path, version, saveVersion)
+	}
+	if err == nil {
+		owner, err = d.DecodeString()
+	}
+	if err == nil {
+		size, err = d.DecodeBytesLen()
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || err == nil && size > r.Len()-sumBytes {
+		return nil, damaged(ErrSaveCut)
+	}
+	end := len(data) - sumBytes
+	if err != nil || size < 0 || size != r.Len()-sumBytes || data[end] != msgpcode.Uint32 || big.Uint32(data[end+1:]) != checksum(data[:end]) {
+		return nil, damaged(ErrSaveCorrupt)
+	}
+	if owner != game {
+		return nil, fmt.Errorf("%w: %q belongs to %s, not %q; open it with that game", ErrSaveGame, path, quote(owner), game)
+	}
+	return data[end-size : end], nil
+}
