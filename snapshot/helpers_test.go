@@ -1,7 +1,11 @@
 package snapshot
 
 import (
+	"errors"
 	"reflect"
+	"runtime/debug"
+	"slices"
+	"strings"
 	"testing"
 	"unsafe"
 )
@@ -85,5 +89,24 @@ func equal[T any](t testing.TB, got, want T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
 		t.Fatalf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+// poolsForget reports whether sync.Pool drops things, as it does under the race detector.
+func poolsForget() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// refused fails unless err matches kind and holds each of the words.
+func refused(t testing.TB, err, kind error, words ...string) {
+	t.Helper()
+	if !errors.Is(err, kind) || !strings.HasPrefix(err.Error(), "tandem: ") {
+		t.Fatalf("got %v, want %v", err, kind)
+	}
+	for _, word := range words {
+		if !strings.Contains(err.Error(), word) {
+			t.Errorf("%q lacks %q", err, word)
+		}
 	}
 }
