@@ -1,0 +1,207 @@
+package replication
+
+import (
+	"slices"
+
+	"github.com/tandem/tandem/replication/internal/stream"
+	"github.com/tandem/tandem/snapshot"
+)
+
+// apply copies what has arrived from the peers' pages to ours, and from ours to
+// the world. The tables must be those of a scan since the last structural change.
+func (e *Engine) apply() {
+	for _, l := range e.links {
+		if l.receiver == nil {
+			continue
+		}
+		for _, m := range l.receiver.Changed() {
+			if in := l.inbound[m.ID()]; in != nil {
+				e.pull(in, m, true)
+			}
+		}
+		for _, in := range l.rebound {
+			if m := l.receiver.Mirror(in.id); m != nil && in.stale {
+				e.pull(in, m, false)
+			}
+		}
+		clear(l.rebound)
+		l.rebound = l.rebound[:0]
+	}
+	e.restore()
+	e.refs.patch()
+	e.runHooks()
+	if e.scanner.stale {
+		e.scan()
+	}
+}
+
+// pull copies the rows that changed, and those that have just come to count,
+// from a peer's page to their entities' own.
+func (e *Engine) pull(in *inbound, m *stream.Mirror, changed bool) {
+	if !slices.Equal(m.Widths(), in.shape.widths) {
+		e.counts.Dropped++
+		return
+	}
+	var woken uint64
+	if in.stale || changed && m.Rows(stampColumn) != 0 {
+		woken = in.refresh(m.Column(stampColumn))
+	}
+	for i := range in.shape.parts {
+		part := &in.shape.parts[i]
+		if !part.flows || part.lanes == 0 {
+			continue
+		}
+		column := part.pageColumn()
+		var mask uint64
+		if changed {
+			mask = m.Rows(column) & in.live &^ woken
+		}
+		if mask|woken == 0 {
+			continue
+		}
+		src := m.Column(column)
+		for row := range each(woken) {
+			if ent := in.entities[row]; !sameRow(ent.home.values.Column(column), ent.row, src, uint8(row)) {
+				mask |= 1 << row
+			}
+		}
+		for i := range in.runs {
+			r := &in.runs[i]
+			if dirty := mask >> r.from & r.mask(); dirty != 0 {
+				e.pullRun(r, column, src, dirty, r.mask()<<r.from&^in.live == 0)
+			}
+		}
+	}
+}
+
+// pullRun copies a run's dirty rows. If whole is set, the rest are equal and
+// may be copied along.
+func (e *Engine) pullRun(r *run, column int, src []uint32, dirty uint64, whole bool) {
+	dst := r.page.values.Edit(column)
+	if whole && dirty&(dirty-1) != 0 {
+		for lane := 0; lane < len(src); lane += rows {
+			copy(dst[lane+int(r.to):][:r.length], src[lane+int(r.from):])
+		}
+	} else {
+		for row := range each(dirty) {
+			copyRow(dst, r.to+uint8(row), src, r.from+uint8(row))
+		}
+	}
+	r.page.fresh[column] |= dirty << r.to
+	e.pages.touch(r.page, column, dirty<<r.to)
+	e.fresh = true
+}
+
+// findStrayWrites puts back what the game wrote to entities that are not its own.
+func (e *Engine) findStrayWrites() {
+	for _, t := range e.scanner.tables {
+		if t.mine || !e.current(t) {
+			continue
+		}
+		for i := range t.shape.parts {
+			part := &t.shape.parts[i]
+			if !part.flows {
+				continue
+			}
+			if part.lanes > 0 {
+				masks := e.clearedMasks(len(t.chunks))
+				if snapshot.Changes(masks, t.Columns[part.id], t.shadows[i], part.size) {
+					for chunk, mask := range masks {
+						t.chunks[chunk].forced |= mask
+					}
+					t.unsettled = true
+				}
+			}
+			if part.Plan.HasBlob() {
+				e.restoreBlobs(t, part, false)
+			}
+		}
+	}
+}
+
+// restore copies the fresh and the forced rows from the pages to the world.
+func (e *Engine) restore() {
+	for _, t := range e.scanner.tables {
+		if t.mine || !e.current(t) || !e.fresh && !t.unsettled {
+			continue
+		}
+		for i := range t.shape.parts {
+			if part := &t.shape.parts[i]; part.flows && part.lanes > 0 {
+				e.restoreLanes(t, part)
+			}
+		}
+		t.settle()
+	}
+	e.fresh = false
+}
+
+func (e *Engine) restoreLanes(t *table, part *part) {
+	values, shadow, column := t.Columns[part.id], t.shadows[part.index], part.pageColumn()
+	for i := range t.chunks {
+		forced := t.chunks[i].forced
+		for _, r := range t.runs(i) {
+			fresh := r.page.fresh[column] >> r.to & r.mask()
+			dirty := fresh | forced>>r.from&r.mask()
+			if dirty == 0 {
+				continue
+			}
+			r.page.fresh[column] &^= fresh << r.to
+			start := (i*rows + int(r.from)) * part.size
+			end := start + int(r.length)*part.size
+			if part.watcher != nil {
+				for row := range each(fresh) {
+					e.watchChange(r.page.entities[int(r.to)+row], part, values[start+row*part.size:][:part.size])
+				}
+			}
+			part.Plan.Restore(values[start:end], r.page.values.Column(column), int(r.to), dirty, &e.refs)
+			// The rest of the run equals its shadow, unless a hook has written to it.
+			if !e.watching && dirty&(dirty-1) != 0 {
+				copy(shadow[start:end], values[start:end])
+			} else {
+				copyValues(shadow[start:end], values[start:end], dirty, part.size)
+			}
+		}
+	}
+}
+
+func (e *Engine) watchChange(ent *entity, part *part, old []byte) {
+	if e.hosting {
+		part.watcher.Changing(ent.local, old, e.writer(ent))
+	} else {
+		part.watcher.Changing(ent.local, old, "")
+	}
+}
+
+// restoreBlobs rewrites the blob fields that differ from their blobs. Those with
+// references that lead nowhere always differ, and wait for a call with retry.
+func (e *Engine) restoreBlobs(t *table, part *part, retry bool) {
+	values := t.Columns[part.id]
+	for row, ent := range t.entities {
+		if !t.fits(ent) {
+			continue
+		}
+		b, value := &ent.blobs[part.index], values[row*part.size:][:part.size]
+		if b.data != nil && (retry || !b.dangling) && !part.Plan.SameBlob(value, b.data, &e.refs) {
+			e.restoreBlob(b, part, value)
+		}
+	}
+}
+
+func (e *Engine) restoreBlob(b *blob, part *part, value []byte) {
+	e.refs.missed = false
+	if b.data != nil && part.Plan.RestoreBlob(value, b.data, &e.refs) != nil {
+		e.counts.Dropped++
+	}
+	// A blob that doesn't come out the same would be restored again in every tick.
+	b.dangling = e.refs.missed || b.data != nil && !part.Plan.SameBlob(value, b.data, &e.refs)
+}
+
+// restorePart copies one component of one entity from its page to value.
+func (e *Engine) restorePart(ent *entity, part *part, value []byte) {
+	if part.lanes > 0 {
+		part.Plan.Restore(value, ent.home.values.Column(part.pageColumn()), int(ent.row), 1, &e.refs)
+	}
+	if part.Plan.HasBlob() {
+		e.restoreBlob(&ent.blobs[part.index], part, value)
+	}
+}

@@ -1,0 +1,105 @@
+package replication
+
+import (
+	"encoding/binary"
+
+	"github.com/tandem/tandem/ecs"
+)
+
+// dictionary shortens what one direction of a link repeats. A user or a shape is
+// spelled out once, after the next free number, and is that number from then on.
+// An ID is its difference from the one before.
+type dictionary struct {
+	lastID       ID
+	names        []ecs.UserID
+	shapes       []*shape
+	nameNumbers  map[ecs.UserID]int
+	shapeNumbers map[*shape]int
+}
+
+func (d *dictionary) appendID(dst []byte, id ID) []byte {
+	dst = binary.AppendVarint(dst, int64(id-d.lastID))
+	d.lastID = id
+	return dst
+}
+
+func (d *dictionary) readID(r *reader) ID {
+	d.lastID += ID(r.varint())
+	return d.lastID
+}
+
+// appendNumber writes a key's number, and reports whether it is a new one.
+func appendNumber[K comparable](dst []byte, numbers *map[K]int, key K) ([]byte, bool) {
+	n, known := (*numbers)[key]
+	if !known {
+		if *numbers == nil {
+			*numbers = map[K]int{}
+		}
+		n = len(*numbers)
+		(*numbers)[key] = n
+	}
+	return binary.AppendUvarint(dst, uint64(n)), !known
+}
+
+func (d *dictionary) appendUser(dst []byte, user ecs.UserID) []byte {
+	dst, isNew := appendNumber(dst, &d.nameNumbers, user)
+	if isNew {
+		dst = appendBytes(dst, user)
+	}
+	return dst
+}
+
+func (d *dictionary) readUser(r *reader) ecs.UserID {
+	n := int(r.upTo(uint64(min(len(d.names), maxNames))))
+	if n == len(d.names) {
+		d.names = append(d.names, ecs.UserID(r.bytes(maxName)))
+	}
+	return d.names[n]
+}
+
+func (d *dictionary) appendShape(dst []byte, s *shape) []byte {
+	dst, isNew := appendNumber(dst, &d.shapeNumbers, s)
+	if isNew {
+		dst = append(dst, byte(len(s.parts)))
+		for i := range s.parts {
+			dst = append(dst, byte(s.parts[i].id))
+		}
+	}
+	return dst
+}
+
+// readShape returns nil if the reader has failed.
+func (d *dictionary) readShape(r *reader, e *Engine) *shape {
+	n := int(r.upTo(uint64(min(len(d.shapes), maxShapes))))
+	if n == len(d.shapes) {
+		var set ecs.Set
+		for _, c := range r.take(uint64(r.byte())) {
+			set.Add(ecs.Component(c))
+		}
+		if r.failed || !e.possibleShape(set) {
+			r.fail()
+			return nil
+		}
+		d.shapes = append(d.shapes, e.shapeOf(set))
+	}
+	if r.failed {
+		return nil
+	}
+	return d.shapes[n]
+}
+
+// possibleShape reports whether a peer could have an entity with these components.
+func (e *Engine) possibleShape(set ecs.Set) bool {
+	if e.shapes[set] == nil && len(e.shapes) >= maxShapes {
+		return false
+	}
+	for c := range set.All() {
+		if c < synced || int(c) >= len(e.components) {
+			return false
+		}
+		if e.components[c].Resource && set != ecs.SetOf(synced, placed, c) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,228 @@
+// Package replication keeps the entities of a world the same on several peers.
+// Games use it through the root package.
+//
+// On every peer, each entity has a row in a page, which holds its quantised
+// values. Send copies what this peer may write from the world to the pages, and
+// Receive copies the rest from the pages to the world. Pages travel unreliably,
+// through package stream. Everything that has an order travels as records on a
+// reliable channel. A stamp in each row ties the two together: a row's values
+// count only while its stamp is the one in the entity's latest record.
+//
+// An Engine has no socket, clock or goroutine, and is not safe for concurrent use.
+package replication
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/replication/internal/stream"
+)
+
+// Errors that the engine's calls return, or its warnings hold.
+var (
+	ErrQueryOpen     = errors.New("tandem: the world has an open query; finish or close it first")
+	ErrNotReplicated = errors.New("tandem: the entity is not replicated; it must be alive, with Spawned, Synced, Recoverable or Placed")
+	ErrNotHost       = errors.New("tandem: only the host can do that")
+	ErrNotOwner      = errors.New("tandem: only the entity's owner or the host can do that")
+	ErrNoSuchUser    = errors.New("tandem: no such user is in the session")
+	ErrLimit         = errors.New("tandem: over a limit")
+	ErrClamped       = errors.New("tandem: a value was clamped")
+	ErrProtocol      = errors.New("tandem: the peer sent nonsense")
+)
+
+// Config is what an Engine is made from.
+type Config struct {
+	World  ecs.World
+	Schema *Schema
+	Game   Game
+	// Seed is random. It names this process's network IDs and links.
+	Seed uint64
+	// HostWrites makes the host the only peer that writes or spawns.
+	HostWrites bool
+	// JudgeSpawns asks the game about each of a guest's spawns.
+	JudgeSpawns bool
+	// Sight, if not zero, hides entities further than this from a user's viewers.
+	Sight float32
+	// Near is the distance within which entities are sent first.
+	Near float32
+}
+
+// Engine replicates one world, as the host or as a guest.
+type Engine struct {
+	config  Config
+	world   ecs.World
+	schema  *Schema
+	game    Game
+	members Members
+
+	hosting bool
+	user    ecs.UserID
+	tick    stream.Tick
+	now     time.Duration
+	// links are the host's guests, in order of admission, or a guest's host.
+	links   []*link
+	linkIDs uint64
+	// allocators says whose network IDs are whose, so that no guest spends another's.
+	allocators map[uint32]ecs.UserID
+
+	entities   registry
+	components []component
+	shapes     map[ecs.Set]*shape
+	pages      pageSet
+	scanner    scanner
+	journal    journal
+	placed     placedSet
+	audience   audience
+	grid       grid
+	refs       refs
+	settling   stream.Tick
+	counts     Counts
+
+	// receives counts the calls of Receive.
+	receives uint32
+	// lingering entities are despawned, but stay in the world for one more tick
+	// because the game has yet to see an event about them.
+	lingering []*entity
+	// fresh is set while a page holds values that the world doesn't have yet.
+	fresh bool
+	// watching is set if the game has any hook on a component.
+	watching bool
+
+	incoming state
+	// loose holds the unreliable messages that wait for this tick's records.
+	loose    mailbag
+	buffer   []byte
+	record   []byte
+	masks    []uint64
+	hashed   []uint32
+	lastUser ecs.UserID
+}
+
+// New returns an engine that follows nobody yet.
+func New(config Config) (*Engine, error) {
+	world := withResources(config.World, config.Schema)
+	if world.Locked() {
+		return nil, ErrQueryOpen
+	}
+	relations, err := world.Use(config.Schema.types, ecs.SetOf(synced, recoverable, placed))
+	if err != nil {
+		return nil, err
+	}
+	if config.Near == 0 {
+		config.Near = config.Sight / 3
+	}
+	e := &Engine{
+		config: config, world: world, schema: config.Schema, game: config.Game,
+		entities: newRegistry(world, config.Seed),
+		shapes:   map[ecs.Set]*shape{},
+		pages:    newPageSet(),
+		placed:   placedSet{unclaimed: map[ID]*entity{}, destroyed: map[ID]bool{}},
+		audience: audience{rules: map[ecs.Entity]*Visibility{}, groups: map[ecs.UserID][]string{}},
+		grid:     grid{size: config.Sight, cells: map[cellKey]*cell{}},
+	}
+	e.refs.engine = e
+	e.allocators = map[uint32]ecs.UserID{e.entities.next.allocator(): ""}
+	e.linkIDs = config.Seed
+	for c, described := range config.Schema.components {
+		id := ecs.Component(c)
+		e.components = append(e.components, newComponent(id, described, relations.Has(id)))
+	}
+	return e, nil
+}
+
+// SetMembers names who is told about links. Call it before the first Receive.
+func (e *Engine) SetMembers(m Members) { e.members = m }
+
+// Hosting reports whether this peer is the host.
+func (e *Engine) Hosting() bool { return e.hosting }
+
+// Locked reports whether the world has an open query.
+func (e *Engine) Locked() bool { return e.world.Locked() }
+
+// Tick returns the newest host tick known here.
+func (e *Engine) Tick() uint32 {
+	if !e.hosting && len(e.links) > 0 {
+		return uint32(e.links[0].hostTick)
+	}
+	return uint32(e.tick)
+}
+
+// Len returns the number of replicated entities in the world.
+func (e *Engine) Len() int { return e.entities.count }
+
+// Receive brings the world up to date with what the peers have sent.
+func (e *Engine) Receive(now time.Duration) error {
+	if e.world.Locked() {
+		return ErrQueryOpen
+	}
+	e.now = now
+	e.receives++
+	e.endLingering()
+	e.scan()
+
+	e.eachLink((*link).readDatagrams)
+	e.findStrayWrites()
+	e.apply()
+
+	e.deliverOwn()
+	e.eachLink((*link).readRecords)
+	e.readLoose()
+	if e.scanner.stale {
+		e.scan()
+	}
+	e.apply()
+	return nil
+}
+
+// Send finds what has changed in the world, and sends each peer what it lacks.
+func (e *Engine) Send(now time.Duration) error {
+	if e.world.Locked() {
+		return ErrQueryOpen
+	}
+	e.now = now
+	e.tick++
+	e.scan()
+	e.forgetUnadopted()
+	e.capture()
+	e.carryOutRequests()
+
+	e.updateCopies()
+	e.findEyes()
+	e.publishPending(true)
+	e.updateSight()
+	e.pages.source.Commit(e.tick)
+	e.seedNewPages()
+	e.eachLink((*link).introduce)
+	e.sendMessages()
+	e.sendRequests()
+	e.sendDespawns()
+	e.eachLink((*link).arrive)
+	e.closeEmptyPages()
+
+	e.eachLink((*link).flush)
+	return nil
+}
+
+// eachLink does a step on each link, and drops those on which it fails. A step
+// may call the game or the members, and they may drop any link.
+func (e *Engine) eachLink(step func(*link) error) {
+	for i := 0; i < len(e.links); {
+		l := e.links[i]
+		if err := step(l); err != nil && !l.closed {
+			e.dropLink(l)
+			e.members.Broke(l.user, err)
+		}
+		if i < len(e.links) && e.links[i] == l {
+			i++
+		}
+	}
+}
+
+func (e *Engine) link(user ecs.UserID) *link {
+	if i := slices.IndexFunc(e.links, func(l *link) bool { return l.user == user }); i >= 0 {
+		return e.links[i]
+	}
+	return nil
+}

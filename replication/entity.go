@@ -1,0 +1,228 @@
+package replication
+
+import "github.com/tandem/tandem/ecs"
+
+// ID names an entity on the network. Its upper half names the process that
+// spawned it, so two peers never clash. With the top bit set, it is the hash of
+// a Placed key instead.
+type ID uint64
+
+func (id ID) allocator() uint32 { return uint32(id >> 32) }
+
+// entity is what the engine knows of one entity in the world.
+type entity struct {
+	id    ID
+	local ecs.Entity
+	// home and row hold its values. It has no home if it is a guest's Placed
+	// entity that the host has not mentioned, or if it is gone.
+	home *page
+	row  uint8
+	// sourceRow and stamp say where in source a peer's writes arrive.
+	sourceRow uint8
+	// mine is set if this peer may write it.
+	mine bool
+	// lingers is set from its despawn until it leaves the world, for lingerReason.
+	lingers      bool
+	lingerReason Reason
+	stamp        uint32
+	source       *inbound
+
+	// table and tableRow are where the last scan found it.
+	table    *table
+	tableRow int32
+
+	shape *shape
+	claim Claim
+	// epoch rises with each new claim or correction. Older writes are dropped.
+	epoch uint32
+	// handedOver is the epoch in which the owner last changed.
+	handedOver uint32
+
+	serial    uint32 // in its Spawned component
+	scanned   uint32 // the latest scan that met it in a new row
+	mentioned uint32 // the latest Receive in which an event referred to it
+	marked    uint32 // the latest pass of updateSight that found it seen
+
+	// pending says what the next publish has to tell.
+	pending news
+	// published is set once peers may know it. They were then told as toldWriter
+	// and toldAll say.
+	published, toldAll bool
+	// unconfirmed is set while a guest's own spawn may not have reached the host,
+	// which it has once the link has acknowledged spawnEnd bytes.
+	unconfirmed bool
+	// unlisted is set, while a guest is sent the whole world again, until the
+	// entity has come up.
+	unlisted bool
+	// unloaded is set on a Placed entity that the network made before the game did.
+	unloaded   bool
+	spawnEnd   uint64
+	toldWriter ecs.UserID
+
+	*extras
+}
+
+// extras is the part of an entity that most entities do without.
+type extras struct {
+	blobs   []blob // by part of the shape
+	targets []ID   // by part of the shape
+	copies  []*viewCopy
+	// added holds the components that are new since the last publish.
+	added ecs.Set
+	cell  *cell
+	slot  int // in the cell
+	at    point
+}
+
+// blob is the variable-size part of a component.
+type blob struct {
+	data []byte
+	// changed is set until the next publish.
+	changed bool
+	// dangling is set if it refers to an entity that is not here.
+	dangling bool
+	// refused is set while the world's value is too large to send.
+	refused bool
+}
+
+func (ent *entity) extra() *extras {
+	if ent.extras == nil {
+		ent.extras = &extras{}
+	}
+	return ent.extras
+}
+
+// writer returns the guest that writes the entity, or "" if no guest does.
+func (e *Engine) writer(ent *entity) ecs.UserID {
+	if c := ent.claim; !c.Away && !c.HostWrites && (!e.hosting || c.Owner != e.user) {
+		return c.Owner
+	}
+	return ""
+}
+
+func (e *Engine) mayWrite(c Claim) bool {
+	if c.Owner == "" || c.HostWrites {
+		return e.hosting
+	}
+	return c.Owner == e.user && !c.Away
+}
+
+// registry finds entities by ID and by local entity.
+type registry struct {
+	world ecs.World
+	// IDs come in runs, so 64 neighbours share an entry of the map.
+	blocks  map[ID]*block
+	byIndex []*entity
+	// reserved holds IDs that were needed before their entities were adopted.
+	reserved map[ecs.Entity]ID
+	owned    map[ecs.UserID]int
+	slab     []entity
+	next     ID
+	serial   uint32
+	count    int
+}
+
+type block struct {
+	entities [64]*entity
+	used     int
+}
+
+func newRegistry(world ecs.World, seed uint64) registry {
+	return registry{
+		world: world, next: ID(seed>>33|1) << 32,
+		blocks: map[ID]*block{}, reserved: map[ecs.Entity]ID{}, owned: map[ecs.UserID]int{},
+	}
+}
+
+func (r *registry) byID(id ID) *entity {
+	if b := r.blocks[id/64]; b != nil {
+		return b.entities[id%64]
+	}
+	return nil
+}
+
+func (r *registry) byLocal(local ecs.Entity) *entity {
+	if i := int(r.world.Index(local)); i < len(r.byIndex) && r.byIndex[i] != nil && r.byIndex[i].local == local {
+		return r.byIndex[i]
+	}
+	return nil
+}
+
+// newID returns an unused ID of this process's own.
+func (r *registry) newID() ID {
+	for {
+		r.next = r.next&^0xffffffff | ID(uint32(r.next)+1)
+		if r.byID(r.next) == nil {
+			return r.next
+		}
+	}
+}
+
+// newEntity allocates in slabs, as a join makes thousands at once.
+func (r *registry) newEntity(id ID) *entity {
+	if len(r.slab) == 0 {
+		r.slab = make([]entity, 32)
+	}
+	ent := &r.slab[0]
+	r.slab = r.slab[1:]
+	ent.id = id
+	return ent
+}
+
+// list makes an entity known by its ID.
+func (r *registry) list(ent *entity) {
+	b := r.blocks[ent.id/64]
+	if b == nil {
+		b = &block{}
+		r.blocks[ent.id/64] = b
+	}
+	b.entities[ent.id%64] = ent
+	b.used++
+	r.tally(ent, 1)
+}
+
+func (r *registry) unlist(ent *entity) {
+	b := r.blocks[ent.id/64]
+	b.entities[ent.id%64] = nil
+	if b.used--; b.used == 0 {
+		delete(r.blocks, ent.id/64)
+	}
+	r.tally(ent, -1)
+}
+
+func (r *registry) tally(ent *entity, n int) {
+	if !ent.shape.resource {
+		r.count += n
+	}
+	if user := ent.claim.Owner; user != "" {
+		if r.owned[user] += n; r.owned[user] == 0 {
+			delete(r.owned, user)
+		}
+	}
+}
+
+// attach makes an entity known by its local entity, and gives it a new serial.
+func (r *registry) attach(ent *entity, local ecs.Entity) {
+	r.detach(ent)
+	ent.local = local
+	i := int(r.world.Index(local))
+	if i >= len(r.byIndex) {
+		r.byIndex = append(r.byIndex, make([]*entity, i+1-len(r.byIndex))...)
+	}
+	r.byIndex[i] = ent
+	r.serial = max(r.serial+1, 1)
+	ent.serial = r.serial
+	r.writeSerial(ent)
+}
+
+func (r *registry) writeSerial(ent *entity) {
+	if value := r.world.Get(ent.local, spawned); value != nil {
+		serials.PutUint32(value, ent.serial)
+	}
+}
+
+func (r *registry) detach(ent *entity) {
+	if ent.local != 0 && r.byLocal(ent.local) == ent {
+		r.byIndex[r.world.Index(ent.local)] = nil
+	}
+}

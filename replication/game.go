@@ -1,0 +1,104 @@
+package replication
+
+import "github.com/tandem/tandem/ecs"
+
+// Game is the engine's way to the game's events, hooks and policies.
+type Game interface {
+	// Emit queues an event.
+	Emit(Event)
+	// Deliver queues a message, or with doubt set, the news that one of ours may
+	// not have arrived. The payload is valid during the call.
+	Deliver(kind int, from ecs.UserID, payload []byte, doubt bool) error
+	// RunHooks runs what the Watchers have queued. It may change the world.
+	RunHooks()
+	// AllowSpawn judges a guest's spawn, which is in the world and may be edited.
+	AllowSpawn(user ecs.UserID, e ecs.Entity) bool
+	// AllowHandover judges a change of owner. usual is the verdict without a policy.
+	AllowHandover(h Handover, usual bool) bool
+}
+
+// Watcher is told about one type of component. Only Removing may run the game's
+// code; the others queue it for [Game.RunHooks].
+type Watcher interface {
+	// Added follows the component's arrival on a replicated entity.
+	Added(e ecs.Entity)
+	// Changing comes before a peer's write replaces old. On the host, by is the
+	// guest that wrote.
+	Changing(e ecs.Entity, old []byte, by ecs.UserID)
+	// Removing gives the last value, as the component or its entity goes.
+	Removing(e ecs.Entity, last []byte, why Reason)
+}
+
+// Watch sets the watcher of a component.
+func (e *Engine) Watch(c ecs.Component, w Watcher) {
+	e.components[c].watcher = w
+	e.watching = true
+}
+
+// Value returns the memory of an entity's component, or nil.
+func (e *Engine) Value(local ecs.Entity, c ecs.Component) []byte { return e.world.Get(local, c) }
+
+// Alive reports whether an entity is in the world.
+func (e *Engine) Alive(local ecs.Entity) bool {
+	_, alive := e.world.Components(local)
+	return alive
+}
+
+// EventKind says what an [Event] is about.
+type EventKind uint8
+
+// The kinds of event, with the fields that each sets.
+const (
+	EventSpawned       EventKind = iota // Entity, User (the owner)
+	EventDespawned                      // Entity, User, Reason
+	EventOwnerChanged                   // Entity, User, Previous
+	EventDenied                         // Entity, User (who owns it still)
+	EventWorldComplete                  //
+	EventRecovered                      // Entities
+	EventWarning                        // Err
+)
+
+// Event is something that the game should know.
+type Event struct {
+	Kind           EventKind
+	Reason         Reason
+	Entity         ecs.Entity
+	User, Previous ecs.UserID
+	Entities       []ecs.Entity
+	Err            error
+}
+
+// Reason says why an entity left a world.
+type Reason uint8
+
+const (
+	// Removed means that its owner or the host removed it.
+	Removed Reason = iota
+	// OutOfSight means that it lives on, hidden from this peer.
+	OutOfSight
+	// OwnerLeft means that it went with its owner.
+	OwnerLeft
+	// Refused means that the host did not accept the spawn.
+	Refused
+	// Cleared means that the host cleared the match.
+	Cleared
+)
+
+// emitAbout queues an event, and keeps its entity alive until the game has it.
+func (e *Engine) emitAbout(ent *entity, event Event) {
+	ent.mentioned = e.receives
+	event.Entity = ent.local
+	e.game.Emit(event)
+}
+
+func (e *Engine) warn(err error) { e.game.Emit(Event{Kind: EventWarning, Err: err}) }
+
+func (e *Engine) runHooks() {
+	if e.watching {
+		e.game.RunHooks()
+	}
+}
+
+// WorldChanged tells the engine that the game's code has run, and may have
+// changed the world's structure.
+func (e *Engine) WorldChanged() { e.scanner.stale = true }

@@ -1,0 +1,224 @@
+package replication
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/replication/internal/stream"
+)
+
+// Wire is a connection to a peer: datagrams, and one reliable ordered channel.
+// What is written is copied; what is read is valid until the next read.
+type Wire interface {
+	// Budget returns how many bytes may be sent now.
+	Budget() int
+	MaxDatagram() int
+	SendDatagram(p []byte)
+	ReadDatagram() ([]byte, bool)
+	// Backlog returns the reliable bytes that are not yet acknowledged.
+	Backlog() int
+	Write(p []byte)
+	Read() ([]byte, bool)
+}
+
+// Members is told about links, from inside Receive and Send.
+type Members interface {
+	// Arrived tells the host that a user's whole world is on its way. Assign their
+	// entities back to them, then call Welcome.
+	Arrived(user ecs.UserID)
+	// Whole tells a guest that its world is complete and its ownership is back.
+	Whole(recovered []ID)
+	// Broke says that a link is unusable and has been forgotten. On a guest, user is empty.
+	Broke(user ecs.UserID, err error)
+}
+
+// Lead makes this peer the host.
+func (e *Engine) Lead() {
+	e.tick = stream.Tick(e.Tick())
+	e.changeRole(true)
+}
+
+func (e *Engine) changeRole(hosting bool) {
+	if e.hosting == hosting {
+		return
+	}
+	for len(e.links) > 0 {
+		e.dropLink(e.links[0])
+	}
+	e.hosting = hosting
+	for _, ent := range e.everyEntity() {
+		ent.unconfirmed, ent.unlisted = false, false
+		e.changeClaim(ent, ent.claim)
+		e.journal.note(ent, newClaim)
+	}
+}
+
+// SetUser says who plays here. A dedicated host has nobody.
+func (e *Engine) SetUser(user ecs.UserID) {
+	if e.user == user {
+		return
+	}
+	e.user = user
+	for _, ent := range e.everyEntity() {
+		if ent.unconfirmed {
+			e.entities.setClaim(ent, Claim{Owner: user})
+		}
+		e.changeClaim(ent, ent.claim)
+	}
+}
+
+// User returns who plays here.
+func (e *Engine) User() ecs.UserID { return e.user }
+
+// Admit gives the host a wire to a user. If both ends still hold their link from
+// an earlier wire, it resumes. Otherwise the user is sent the whole world.
+func (e *Engine) Admit(user ecs.UserID, w Wire) {
+	l := e.link(user)
+	if l == nil {
+		l = e.newLink(user)
+	}
+	l.connect(w)
+}
+
+// Suspend notes that a user's wire is gone, and keeps the link for their return.
+func (e *Engine) Suspend(user ecs.UserID) {
+	if l := e.link(user); l != nil {
+		l.connect(nil)
+	}
+}
+
+// Forget drops the link to a user.
+func (e *Engine) Forget(user ecs.UserID) {
+	if l := e.link(user); l != nil {
+		e.dropLink(l)
+	}
+}
+
+func (e *Engine) dropLink(l *link) {
+	e.links = slices.DeleteFunc(e.links, func(other *link) bool { return other == l })
+	l.stop()
+	l.wire, l.ready, l.closed = nil, false, true
+}
+
+// Follow makes this peer a guest, and gives it a wire to its host, or takes it
+// away with nil.
+func (e *Engine) Follow(w Wire) {
+	e.changeRole(false)
+	if len(e.links) == 0 {
+		e.newLink("")
+	}
+	e.links[0].connect(w)
+}
+
+// arrive tells the members when a guest has, or is about to have, the whole world.
+func (l *link) arrive() error {
+	// A new link's values are all in its records. A resumed one's are in its pages.
+	if l.arriving && l.ready && (!l.resumed || l.sender.Holds(l.arriveTick)) {
+		l.arriving = false
+		l.engine.members.Arrived(l.user)
+	}
+	return nil
+}
+
+// Welcome ends a user's join, after everything that has been assigned so far.
+func (e *Engine) Welcome(user ecs.UserID, recovered []ID) {
+	l := e.link(user)
+	if l == nil || !l.ready {
+		return
+	}
+	e.publishPending(false)
+	e.sendDespawns()
+	record := binary.AppendUvarint(l.begin(recordWhole), uint64(len(recovered)))
+	for _, id := range recovered {
+		record = l.sending.appendID(record, id)
+	}
+	l.queue(record)
+	l.settleEnd = l.queuedEnd()
+}
+
+// expectWorld prepares a guest to be told everything again. What the host then
+// leaves out is gone, unless it is our own spawn that the host has yet to hear of.
+func (e *Engine) expectWorld() {
+	clear(e.placed.destroyed)
+	for _, ent := range e.everyEntity() {
+		ent.unlisted = !ent.unconfirmed
+	}
+}
+
+func (l *link) readWhole(r *reader) {
+	e := l.engine
+	recovered := make([]ID, r.upTo(uint64(len(r.data))))
+	for i := range recovered {
+		recovered[i] = l.receiving.readID(r)
+	}
+	if r.failed {
+		return
+	}
+	if !l.ready && !l.introducing {
+		l.introducing = true
+		for _, ent := range e.everyEntity() {
+			if ent.unlisted && ent.home != nil && ent.id.isPlaced() {
+				e.despawn(ent, OutOfSight)
+			} else if ent.unlisted && ent.home != nil {
+				e.despawn(ent, Removed)
+			}
+		}
+	}
+	e.members.Whole(recovered)
+	e.game.Emit(Event{Kind: EventWorldComplete})
+	e.EmitRecovered(recovered)
+}
+
+// EmitRecovered tells the game that this peer's user has the entities back.
+func (e *Engine) EmitRecovered(ids []ID) {
+	var entities []ecs.Entity
+	for _, id := range ids {
+		if ent := e.entities.byID(id); ent != nil {
+			ent.mentioned = e.receives
+			entities = append(entities, ent.local)
+		}
+	}
+	if len(entities) > 0 {
+		e.game.Emit(Event{Kind: EventRecovered, User: e.user, Entities: entities})
+	}
+}
+
+// Despawn removes an entity everywhere. It is for the host.
+func (e *Engine) Despawn(id ID, why Reason) {
+	if ent := e.entities.byID(id); ent != nil && e.hosting {
+		e.despawn(ent, why)
+	}
+}
+
+// Clear removes every entity everywhere, and lets the map be loaded afresh.
+// Resources stay. It is for the host.
+func (e *Engine) Clear() {
+	e.scan()
+	for _, ent := range e.everyEntity() {
+		if ent.home != nil && !ent.shape.resource {
+			e.despawn(ent, Cleared)
+		}
+	}
+	clear(e.placed.destroyed)
+	for _, l := range e.links {
+		if l.ready {
+			l.queue(l.begin(recordCleared))
+		}
+	}
+	e.Settle()
+}
+
+// Settle marks the world of the next Send as the one that Settled waits for.
+func (e *Engine) Settle() { e.settling = e.tick + 1 }
+
+// Settled reports whether every connected guest holds the whole world, as it
+// was at the last Settle or Clear or later.
+func (e *Engine) Settled() bool {
+	if e.settling == e.tick+1 {
+		return false
+	}
+	return !slices.ContainsFunc(e.links, func(l *link) bool {
+		return l.wire != nil && (!l.ready || !l.greeted || l.arriving || l.acked < l.settleEnd || !l.sender.Holds(e.settling))
+	})
+}

@@ -1,0 +1,237 @@
+package replication
+
+import (
+	"iter"
+	"math/bits"
+	"slices"
+
+	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/replication/internal/stream"
+)
+
+const rows = stream.Rows
+
+// An empty page waits this many ticks for a new entity, so that a gun firing
+// single bullets doesn't open and close one for each.
+const emptyPageTicks = 120
+
+// pageKey says which entities can share a page.
+type pageKey struct {
+	shape *shape
+	// writer is the guest that writes the entities, and so is not sent them.
+	writer ecs.UserID
+	// restricted pages are sent to nobody: each peer that may see one of their
+	// entities is sent a copy of it.
+	restricted bool
+	// reader is set on a page of such copies.
+	reader *link
+	weight int
+}
+
+// page holds the values of up to 64 entities.
+type page struct {
+	pageKey
+	values   *stream.Page
+	entities [rows]*entity
+	used     uint64
+	capacity int
+	// fresh holds, for each column, the rows that the world doesn't have yet.
+	fresh []uint64
+	// touched holds, for each column, the rows that the copies don't have yet.
+	touched   []uint64
+	isTouched bool
+	// seeding is set in the tick in which the page is sent whole.
+	seeding bool
+	// unsent is set until the end of the first Send that has the page.
+	unsent  bool
+	emptied stream.Tick
+}
+
+type pageSet struct {
+	source *stream.Source
+	all    []*page
+	// open holds the pages that have a free row.
+	open                  map[pageKey][]*page
+	unsent, empty, copied []*page
+}
+
+func newPageSet() pageSet {
+	return pageSet{source: stream.NewSource(), open: map[pageKey][]*page{}}
+}
+
+// each yields the numbers of a mask's set bits.
+func each(mask uint64) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for ; mask != 0 && yield(bits.TrailingZeros64(mask)); mask &= mask - 1 {
+		}
+	}
+}
+
+// take gives an entity a row in a page with the given key.
+func (ps *pageSet) take(key pageKey, ent *entity) (*page, uint8) {
+	open := ps.open[key]
+	if len(open) == 0 {
+		widths := key.shape.widths
+		p := &page{
+			pageKey: key, values: ps.source.NewPage(widths, key.weight), capacity: stream.Capacity(widths),
+			fresh: make([]uint64, len(widths)), touched: make([]uint64, len(widths)), unsent: true,
+		}
+		ps.all, ps.unsent, open = append(ps.all, p), append(ps.unsent, p), append(open, p)
+		ps.open[key] = open
+	}
+	p := open[len(open)-1]
+	row := bits.TrailingZeros64(^p.used)
+	p.used |= 1 << row
+	p.entities[row] = ent
+	if p.full() {
+		ps.open[key] = open[:len(open)-1]
+	}
+	return p, uint8(row)
+}
+
+func (p *page) full() bool { return bits.OnesCount64(p.used) == p.capacity }
+
+// release frees a row. Its values stay, which costs no bytes.
+func (e *Engine) release(p *page, row uint8) {
+	ps := &e.pages
+	if p.full() {
+		ps.open[p.pageKey] = append(ps.open[p.pageKey], p)
+	}
+	p.entities[row] = nil
+	for c := range p.fresh {
+		p.fresh[c] &^= 1 << row
+	}
+	if p.used &^= 1 << row; p.used == 0 {
+		if p.emptied = e.tick; !slices.Contains(ps.empty, p) {
+			ps.empty = append(ps.empty, p)
+		}
+	}
+}
+
+// restamp makes peers ignore a row until a record has told them the new stamp.
+func (p *page) restamp(row uint8) { p.values.Edit(stampColumn)[row]++ }
+
+// wipe clears a row that peers must no longer be sent.
+func (p *page) wipe(row uint8) {
+	p.restamp(row)
+	for i := range p.shape.parts {
+		part := &p.shape.parts[i]
+		column := p.values.Edit(part.pageColumn())
+		for lane := range part.lanes {
+			column[lane*rows+int(row)] = 0
+		}
+	}
+}
+
+// touch notes rows that changed, if they have copies to keep up.
+func (ps *pageSet) touch(p *page, column int, changed uint64) {
+	if !p.restricted || changed == 0 {
+		return
+	}
+	p.touched[column] |= changed
+	if !p.isTouched {
+		p.isTouched = true
+		ps.copied = append(ps.copied, p)
+	}
+}
+
+// copyRow copies one row of a column to a row of another.
+func copyRow(dst []uint32, to uint8, src []uint32, from uint8) {
+	for lane := 0; lane < len(src); lane += rows {
+		dst[lane+int(to)] = src[lane+int(from)]
+	}
+}
+
+func sameRow(a []uint32, i uint8, b []uint32, j uint8) bool {
+	for lane := 0; lane < len(a); lane += rows {
+		if a[lane+int(i)] != b[lane+int(j)] {
+			return false
+		}
+	}
+	return true
+}
+
+// homeKey returns the key of the page in which an entity belongs.
+func (e *Engine) homeKey(ent *entity) pageKey {
+	key := pageKey{shape: ent.shape, weight: 1}
+	switch {
+	case e.hosting:
+		key.writer = e.writer(ent)
+		key.restricted = ent.shape.hasSecrets || ent.shape.locator != nil || e.audience.rules[ent.local] != nil
+	case !ent.mine:
+		key.writer = elsewhere
+		return key
+	}
+	if ent.shape.set.Has(priority) {
+		if value := e.world.Get(ent.local, priority); value != nil {
+			key.weight = 1 << (max(bits.Len8(value[0]), 1) - 1)
+		}
+	}
+	return key
+}
+
+// elsewhere is the writer of the pages in which a guest keeps others' entities.
+const elsewhere ecs.UserID = "\x00"
+
+// rehome moves an entity to a page that suits it, if its own no longer does.
+// The values of the components that it keeps move with it.
+func (e *Engine) rehome(ent *entity) {
+	key, old, oldRow := e.homeKey(ent), ent.home, ent.row
+	if old != nil && old.pageKey == key {
+		return
+	}
+	ent.home, ent.row = e.pages.take(key, ent)
+	if old == nil {
+		return
+	}
+	for i := range key.shape.parts {
+		part := &key.shape.parts[i]
+		if was := old.shape.part(part.id); was != nil {
+			copyRow(ent.home.values.Edit(part.pageColumn()), ent.row, old.values.Column(was.pageColumn()), oldRow)
+		}
+	}
+	if key.restricted && !old.restricted {
+		old.wipe(oldRow)
+	}
+	e.release(old, oldRow)
+	e.homeMoved(ent)
+}
+
+// closeEmptyPages tells peers to forget the pages that have stayed empty.
+func (e *Engine) closeEmptyPages() {
+	ps := &e.pages
+	closed := false
+	ps.empty = slices.DeleteFunc(ps.empty, func(p *page) bool {
+		if p.used != 0 || e.tick-p.emptied < emptyPageTicks {
+			return p.used != 0
+		}
+		for _, l := range e.links {
+			l.dropPage(p)
+		}
+		if open := slices.DeleteFunc(ps.open[p.pageKey], func(q *page) bool { return q == p }); len(open) > 0 {
+			ps.open[p.pageKey] = open
+		} else {
+			delete(ps.open, p.pageKey)
+		}
+		p.values.Close()
+		p.values, closed = nil, true
+		return true
+	})
+	if closed {
+		ps.all = slices.DeleteFunc(ps.all, func(p *page) bool { return p.values == nil })
+	}
+}
+
+// everyEntity returns the entities that have a home, in an order that depends
+// on nothing random.
+func (e *Engine) everyEntity() []*entity {
+	all := make([]*entity, 0, e.entities.count)
+	for _, p := range e.pages.all {
+		if p.reader == nil {
+			for row := range each(p.used) {
+				all = append(all, p.entities[row])
+			}
+		}
+	}
+	return all
+}

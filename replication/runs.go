@@ -1,0 +1,132 @@
+package replication
+
+// run is a stretch of rows that lie side by side both in a source of values and
+// in a page, so that one call moves them all.
+type run struct {
+	page *page
+	// from is the first row in the source, and to the first in the page.
+	from, to uint8
+	length   uint8
+}
+
+// mask has a bit for each of the run's rows, counted from its start.
+func (r *run) mask() uint64 { return ^uint64(0) >> (64 - r.length) }
+
+// appendRun adds an entity, found in the given row of a source, to that
+// source's runs.
+func appendRun(runs []run, row int, ent *entity) []run {
+	if n := len(runs); n > 0 {
+		last := &runs[n-1]
+		if last.page == ent.home && int(last.from+last.length) == row && last.to+last.length == ent.row {
+			last.length++
+			return runs
+		}
+	}
+	return append(runs, run{ent.home, uint8(row), ent.row, 1})
+}
+
+// chunk is 64 rows of a table.
+type chunk struct {
+	runs []run
+	// forced holds the rows whose shadows mean nothing, as their entities are new there.
+	forced uint64
+	// stale is set if the runs must be made again.
+	stale bool
+}
+
+func (t *table) force(row int) {
+	c := &t.chunks[row/rows]
+	c.forced |= 1 << (row % rows)
+	c.stale, t.unsettled = true, true
+}
+
+// runs returns the runs of a chunk.
+func (t *table) runs(i int) []run {
+	c := &t.chunks[i]
+	if c.stale {
+		c.stale, c.runs = false, c.runs[:0]
+		for row, ent := range t.entities[i*rows : min((i+1)*rows, len(t.entities))] {
+			if t.fits(ent) {
+				c.runs = appendRun(c.runs, row, ent)
+			}
+		}
+	}
+	return c.runs
+}
+
+// settle notes that every forced row has been captured or restored.
+func (t *table) settle() {
+	if t.unsettled {
+		t.unsettled = false
+		for i := range t.chunks {
+			t.chunks[i].forced = 0
+		}
+	}
+}
+
+// homeMoved voids the runs that lead to an entity's old row.
+func (e *Engine) homeMoved(ent *entity) {
+	if t, row := ent.table, int(ent.tableRow); t != nil && row < len(t.entities) && t.entities[row] == ent {
+		t.force(row)
+	}
+	if ent.source != nil {
+		ent.source.stale = true
+	}
+}
+
+// inbound says which entities the rows of a peer's page belong to.
+type inbound struct {
+	link     *link
+	id       pageID
+	shape    *shape
+	entities [rows]*entity
+	bound    uint64
+	// live holds the rows whose stamps were right when they were last pulled.
+	live uint64
+	// stale is set if runs and live must be made again.
+	stale bool
+	runs  []run
+}
+
+// bind makes a row of a peer's page the source of an entity's values.
+func (in *inbound) bind(ent *entity, row uint8, stamp uint32) {
+	ent.unbind()
+	if old := in.entities[row]; old != nil {
+		old.unbind()
+	}
+	ent.source, ent.sourceRow, ent.stamp = in, row, stamp
+	in.entities[row] = ent
+	in.bound |= 1 << row
+	in.stale = true
+	if n := len(in.link.rebound); n == 0 || in.link.rebound[n-1] != in {
+		in.link.rebound = append(in.link.rebound, in)
+	}
+}
+
+func (ent *entity) unbind() {
+	if in := ent.source; in != nil {
+		in.entities[ent.sourceRow] = nil
+		in.bound &^= 1 << ent.sourceRow
+		in.live &^= 1 << ent.sourceRow
+		ent.source = nil
+	}
+}
+
+func (in *inbound) unbindAll() {
+	for row := range each(in.bound) {
+		in.entities[row].unbind()
+	}
+}
+
+// refresh makes the runs again, and returns the rows that have come to life.
+func (in *inbound) refresh(stamps []uint32) (woken uint64) {
+	was := in.live
+	in.stale, in.live, in.runs = false, 0, in.runs[:0]
+	for row := range each(in.bound) {
+		if ent := in.entities[row]; ent.stamp == stamps[row] && ent.home.shape == in.shape {
+			in.live |= 1 << row
+			in.runs = appendRun(in.runs, row, ent)
+		}
+	}
+	return in.live &^ was
+}

@@ -1,0 +1,109 @@
+package replication
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/snapshot"
+)
+
+// component is a type of component as one engine uses it.
+type component struct {
+	Component
+	id       ecs.Component
+	size     int
+	lanes    int
+	relation bool
+	watcher  Watcher
+	// column and value are scratch space: one page's lanes, and one value.
+	column []uint32
+	value  []byte
+	// refOffsets are the places of the entity references outside the blob.
+	refOffsets []int
+	sent       uint64 // bytes
+	clamped    bool
+}
+
+func newComponent(id ecs.Component, described Component, relation bool) component {
+	plan := described.Plan
+	c := component{
+		Component: described, id: id, size: plan.Size(), lanes: plan.Lanes(), relation: relation,
+		column: make([]uint32, plan.Lanes()*snapshot.Rows),
+		value:  memoryOf(reflect.New(plan.Type())),
+	}
+	if plan.HasRefs() {
+		c.refOffsets = findRefOffsets(&c)
+	}
+	return c
+}
+
+// shape is a set of replicated components.
+type shape struct {
+	set   ecs.Set
+	parts []part
+	// widths are the lanes in each column of a page: the stamp, then the parts.
+	widths []int
+	// locator is the part that says where the entity is, if any does.
+	locator *part
+
+	synced, resource                       bool
+	hasBlobs, hasRefs, hasSecrets, related bool
+}
+
+// part is a component within a shape.
+type part struct {
+	*component
+	index int // in shape.parts
+	// flows is set if changes are sent after the first value.
+	flows bool
+}
+
+// stampColumn is the first column of every page.
+const stampColumn = 0
+
+func (p *part) pageColumn() int { return p.index + 1 }
+
+// news returns what a changed blob of this part amounts to.
+func (p *part) news() news {
+	if p.Travel == EveryChange {
+		return newStep
+	}
+	return newBlob
+}
+
+var localOnly = ecs.SetOf(spawned, mine, owner)
+
+// shapeOf returns the shape of an entity with the given components.
+func (e *Engine) shapeOf(components ecs.Set) *shape {
+	set := components.Without(localOnly)
+	if s := e.shapes[set]; s != nil {
+		return s
+	}
+	s := &shape{set: set, synced: set.Has(synced), widths: []int{stampColumn: 1}}
+	for id := range set.All() {
+		c := &e.components[id]
+		s.parts = append(s.parts, part{c, len(s.parts), s.synced && c.Travel != Once})
+		s.widths = append(s.widths, c.lanes)
+		s.resource = s.resource || c.Resource
+		s.related = s.related || c.relation
+		s.hasBlobs = s.hasBlobs || c.Plan.HasBlob()
+		s.hasRefs = s.hasRefs || c.Plan.HasRefs()
+		s.hasSecrets = s.hasSecrets || c.Plan.HasSecrets()
+	}
+	if i := slices.IndexFunc(s.parts, func(p part) bool { return p.Locate != nil }); i >= 0 && e.config.Near > 0 {
+		s.locator = &s.parts[i]
+	}
+	e.shapes[set] = s
+	return s
+}
+
+// part returns the shape's part for a component, or nil.
+func (s *shape) part(c ecs.Component) *part {
+	for i := range s.parts {
+		if s.parts[i].id == c {
+			return &s.parts[i]
+		}
+	}
+	return nil
+}
