@@ -46,8 +46,8 @@ type Config struct {
 	MaxConns int
 	// NoProbing turns off the search for a port of a symmetric NAT.
 	NoProbing bool
-	// Rand is the source of keys and other randomness, read under the endpoint's
-	// lock. Nil means that of Network, or else crypto/rand.
+	// Rand seeds the generator of keys and other randomness. Nil means that of
+	// Network, or else crypto/rand.
 	Rand io.Reader
 	// Sockets opens a socket, which the endpoint later closes. The first call is
 	// for Listen. Later ones are for punching and relays, and may be refused.

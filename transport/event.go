@@ -1,5 +1,7 @@
 package transport
 
+import "slices"
+
 // EventKind says what an [Event] reports.
 type EventKind uint8
 
@@ -29,4 +31,39 @@ type Event struct {
 	Invite Invite
 	Reply  string
 	Err    error
+}
+
+// events is the queue that Poll reads. A kind that can recur replaces its older
+// self, so the queue is bounded by the number of connections.
+type events struct {
+	queue  []Event
+	closed int // how many are EventClosed
+}
+
+func (q *events) push(event Event) {
+	if event.Kind == EventClosed {
+		q.closed++
+	}
+	q.queue = append(q.queue, event)
+}
+
+func (q *events) replace(event Event) {
+	q.withdraw(event.Kind, event.Conn)
+	q.push(event)
+}
+
+func (q *events) withdraw(kind EventKind, c *Conn) {
+	q.queue = slices.DeleteFunc(q.queue, func(old Event) bool { return old.Kind == kind && old.Conn == c })
+}
+
+func (q *events) pop() (Event, bool) {
+	if len(q.queue) == 0 {
+		return Event{}, false
+	}
+	event := q.queue[0]
+	q.queue = slices.Delete(q.queue, 0, 1)
+	if event.Kind == EventClosed {
+		q.closed--
+	}
+	return event, true
 }

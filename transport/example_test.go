@@ -1,0 +1,57 @@
+package transport_test
+
+import (
+	"fmt"
+	"log"
+	"net/netip"
+	"time"
+
+	"github.com/tandem/tandem/transport"
+)
+
+// next stands in for a game loop that polls once a tick.
+func next(e *transport.Endpoint, kind transport.EventKind) transport.Event {
+	for range 5000 {
+		for event, ok := e.Poll(); ok; event, ok = e.Poll() {
+			if event.Kind == kind {
+				return event
+			}
+		}
+		time.Sleep(time.Millisecond)
+	}
+	log.Fatal("nothing happened")
+	return transport.Event{}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		log.Fatal(err)
+	}
+	return value
+}
+
+func Example() {
+	config := transport.Config{Game: "my-game", Listen: netip.MustParseAddrPort("127.0.0.1:0")}
+	host, guest := must(transport.Open(config)), must(transport.Open(config))
+	defer host.Close(0, "")
+
+	if err := host.Host(must(transport.NewSessionKey(nil))); err != nil {
+		log.Fatal(err)
+	}
+	code := next(host, transport.EventInvite).Invite.Code()
+
+	invite := must(transport.ParseInvite("join me: "+code, "my-game"))
+	toHost := must(guest.Dial(invite, time.Minute))
+	next(guest, transport.EventConnected)
+	if err := toHost.SendMessage(0, []byte("hello")); err != nil {
+		log.Fatal(err)
+	}
+	guest.Close(1, "good night")
+
+	closed := next(host, transport.EventClosed)
+	message, _ := closed.Conn.ReadMessage(0)
+	fmt.Printf("%s\n%v\n", message, closed.Err)
+	// Output:
+	// hello
+	// tandem: closed by the peer with code 1: "good night"
+}

@@ -1,0 +1,180 @@
+package link
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	// A 256 kbit link takes 37 ms for each packet, so a game notices every one.
+	minWindow, firstWindow = 2 * MaxPacket, 3 * MaxPacket
+	// maxWindow carries 20 MB a second at a round trip of 100 ms.
+	maxWindow = 2 << 20
+
+	// The queue is the round trip less the idle one. Below queueNone the window
+	// doubles each round trip, below queueShort it grows gently, below
+	// queueTarget it creeps, and above that it shrinks.
+	queueNone   = 8 * time.Millisecond
+	queueShort  = 30 * time.Millisecond
+	queueTarget = 55 * time.Millisecond
+
+	// baseLasts is how long the idle round trip is believed without being seen
+	// again, and baseSuspect the same when the smallest window still seems too large.
+	baseLasts, baseSuspect = 10 * time.Second, 2 * time.Second
+	// firstRTT stands in until there is a sample.
+	firstRTT = 100 * time.Millisecond
+
+	// lossSample is the number of packets over which loss is judged.
+	lossSample = 32
+	// maxRandomLoss is the most loss that is ever put down to a bad radio link.
+	maxRandomLoss = 0.25
+)
+
+// congestion sizes the window of bytes in flight. Delay is its main signal,
+// because home routers queue for a long time before they drop, while Wi-Fi drops
+// with no congestion at all. Loss counts only above the level that persists when
+// the window shrinks.
+type congestion struct {
+	window     int
+	strainedAt time.Duration // the window grows only while it is being used
+
+	smoothed, variation, latest time.Duration
+	base, baseAt                time.Duration // the idle round trip, and when last seen
+	rebaseFrom                  uint64        // a sample from this packet on replaces base
+	sampled                     bool
+	draining                    bool // nothing may be sent, so that base can be measured
+
+	roundEnd, roundMin time.Duration
+	roundSamples       int
+
+	loss, randomLoss float64
+	fates, lost      int
+	judgeAt          time.Duration
+}
+
+func newCongestion(now time.Duration) congestion {
+	return congestion{window: firstWindow, strainedAt: -Never, baseAt: now, roundMin: Never}
+}
+
+func (c *congestion) rtt() time.Duration {
+	if !c.sampled {
+		return firstRTT
+	}
+	return c.smoothed
+}
+
+// ackTimeout is how long an ack can take before something must have been lost.
+func (c *congestion) ackTimeout() time.Duration {
+	return c.rtt() + max(4*c.variation, 10*time.Millisecond) + maxAckDelay
+}
+
+// lossDelay is how long a packet that has been overtaken may still arrive.
+func (c *congestion) lossDelay() time.Duration {
+	return max(c.rtt(), c.latest)*9/8 + c.variation + 2*time.Millisecond
+}
+
+func (c *congestion) strained(now time.Duration) bool {
+	return now-c.strainedAt <= 2*c.ackTimeout()
+}
+
+func (c *congestion) sample(now time.Duration, number uint64, rtt time.Duration) {
+	if !c.sampled {
+		c.sampled, c.smoothed, c.variation = true, rtt, rtt/4
+	}
+	c.variation += ((c.smoothed - rtt).Abs() - c.variation) / 4
+	c.smoothed += (rtt - c.smoothed) / 8
+	c.latest = rtt
+	if rtt < c.base || number >= c.rebaseFrom {
+		c.base = rtt
+	}
+	if number >= c.rebaseFrom {
+		c.rebaseFrom = math.MaxUint64
+	}
+	if rtt < c.base+queueShort/2 {
+		c.baseAt = now
+	}
+	c.roundMin = min(c.roundMin, rtt)
+	if c.roundSamples++; c.roundSamples >= 3 && now >= c.roundEnd {
+		c.endRound(now)
+	}
+}
+
+// endRound judges the queue by the round's best sample, which jitter spoils least.
+func (c *congestion) endRound(now time.Duration) {
+	queue := c.roundMin - c.base
+	if queue > queueTarget {
+		c.shrink(max(float64(c.base+queueTarget)/float64(c.roundMin+queueNone), 0.5))
+	}
+	if age := now - c.baseAt; age > baseLasts || age > baseSuspect && c.window == minWindow && queue > 2*queueTarget {
+		// Either our own queue hides the idle round trip, or the route has changed.
+		c.baseAt = now
+		if c.draining = c.strained(now); !c.draining {
+			c.base = c.roundMin
+		}
+	}
+	c.roundEnd, c.roundMin, c.roundSamples = now+c.latest, Never, 0
+}
+
+// drained ends a pause in sending: the next packet meets no queue of ours.
+func (c *congestion) drained(now time.Duration, next uint64) {
+	c.draining, c.rebaseFrom, c.baseAt = false, next, now
+}
+
+func (c *congestion) shrink(factor float64) {
+	c.window = max(int(float64(c.window)*factor), minWindow)
+}
+
+func (c *congestion) acknowledged(now time.Duration, bytes int) {
+	if c.fates >= lossSample && now >= c.judgeAt {
+		c.judgeLoss(now)
+	}
+	if bytes == 0 || !c.strained(now) {
+		return
+	}
+	var gain float64
+	creep := MaxPacket / 2 / float64(c.window)
+	switch queue := c.latest - c.base; {
+	case queue < queueNone:
+		gain = 1
+	case queue < queueShort:
+		gain = min(float64(queueTarget)/float64(c.rtt()+1), 0.5)
+	case queue < queueTarget:
+		gain = creep
+	}
+	switch {
+	case c.window < 2*firstWindow: // a shaper lets the first few packets through at once
+		gain = min(gain, 0.5)
+	case c.loss > maxRandomLoss+0.05:
+		gain = 0
+	case c.loss > 0.02:
+		gain = min(gain, 0.25)
+	}
+	c.window = min(c.window+int(gain*float64(bytes)), maxWindow)
+}
+
+// count notes the fate of one packet.
+func (c *congestion) count(lost bool) {
+	c.fates++
+	c.loss -= c.loss / (2 * lossSample)
+	if lost {
+		c.lost++
+		c.loss += 1.0 / (2 * lossSample)
+	}
+}
+
+// pardon takes back the loss of a packet that was only late.
+func (c *congestion) pardon() {
+	c.lost = max(c.lost-1, 0)
+	c.loss = max(c.loss-1.0/(2*lossSample), 0)
+}
+
+func (c *congestion) judgeLoss(now time.Duration) {
+	n := float64(c.fates)
+	loss := float64(c.lost) / n
+	luck := 2 * math.Sqrt(max(c.randomLoss, 0.02)/n)
+	if loss > c.randomLoss+0.04+luck {
+		c.shrink(max(1-2*(loss-c.randomLoss), 0.6))
+	}
+	c.randomLoss += (min(loss, maxRandomLoss) - c.randomLoss) / 4
+	c.fates, c.lost, c.judgeAt = 0, 0, now+c.rtt()
+}

@@ -1,0 +1,175 @@
+package link
+
+import (
+	"errors"
+	"math"
+	"time"
+)
+
+const (
+	// The record of sent packets grows between these sizes. Beyond the larger,
+	// the oldest packet counts as lost.
+	minFlight, maxFlight = 64, 4096
+	// maxPieces is how many stream frames one packet carries.
+	maxPieces = 3
+)
+
+var errAck = errors.New("it acknowledged a packet that was never sent")
+
+type fate uint8
+
+const (
+	settled  fate = iota // acknowledged, or never used
+	ignored              // asks for no ack, but can still time one
+	awaited              // in flight
+	presumed             // presumed lost; a late ack still counts
+)
+
+// piece is the part of a channel that a packet carried.
+type piece struct {
+	offset  uint64
+	length  uint16
+	channel uint8
+}
+
+// sent is the record of one packet.
+type sent struct {
+	number      uint64
+	at          time.Duration
+	size        uint16 // as charged to the window; zero for a ping
+	streamBytes uint16
+	fate        fate
+	limits      bool // it carried a channel's limit
+	count       uint8
+	pieces      [maxPieces]piece
+}
+
+// flight is the record of recent packets.
+type flight struct {
+	ring        []sent
+	next        uint64
+	oldest      uint64 // none before it is awaited
+	ackedBelow  uint64 // one more than the largest acknowledged
+	bytes       int
+	streamBytes int
+	lossAt      time.Duration
+}
+
+func (f *flight) at(number uint64) *sent { return &f.ring[number&uint64(len(f.ring)-1)] }
+
+func (f *flight) span() int { return int(f.next - f.oldest) }
+
+func (f *flight) land(p *sent, fate fate) {
+	if p.fate == awaited {
+		f.bytes -= int(p.size)
+		f.streamBytes -= int(p.streamBytes)
+	}
+	p.fate = fate
+	f.trim()
+}
+
+func (f *flight) trim() {
+	for f.oldest < f.next && f.at(f.oldest).fate != awaited {
+		f.oldest++
+	}
+}
+
+// finish numbers, records and seals a packet.
+func (l *Link) finish(now time.Duration, packet []byte, kind byte, record *sent) []byte {
+	f := &l.flight
+	if f.span() == maxFlight {
+		l.lose(f.at(f.oldest))
+	} else if f.span() == len(f.ring) {
+		old := f.ring
+		f.ring = make([]sent, 2*len(old))
+		for _, p := range old {
+			*f.at(p.number) = p
+		}
+	}
+	record.number, record.at, record.fate = f.next, now, ignored
+	if record.size > 0 || kind == typeUrgent {
+		record.fate = awaited
+		f.bytes += int(record.size)
+		f.streamBytes += int(record.streamBytes)
+		l.pings.askedAt = now
+	}
+	*f.at(f.next) = *record
+	f.next++
+	f.trim()
+	l.PacketsOut++
+	l.BytesOut += uint64(len(packet) + tagSize)
+	return l.sealer.seal(packet, kind, record.number)
+}
+
+// readAck takes an ack's packet number and delay, and its map of earlier packets.
+func (l *Link) readAck(now time.Duration, fields uint32, earlier uint64) error {
+	f := &l.flight
+	largest := expand(fields>>8, 24, f.next)
+	if largest >= f.next {
+		return errAck
+	}
+	if p := f.at(largest); p.number == largest && p.fate != settled && uint8(fields) != math.MaxUint8 {
+		l.control.sample(now, largest, max(now-p.at-time.Duration(uint8(fields))*ackDelayUnit, 0))
+	}
+	// Looking a little behind the oldest awaited packet finds those given up too soon.
+	const hindsight = 8
+	first := max(largest-min(largest, 64), f.oldest-min(f.oldest, hindsight))
+	bytes := 0
+	for number := min(first, largest); number <= largest; number++ {
+		p := f.at(number)
+		if p.fate != settled && p.number == number && (number == largest || earlier>>(largest-1-number)&1 != 0) {
+			bytes += l.acknowledge(p)
+		}
+	}
+	f.ackedBelow = max(f.ackedBelow, largest+1)
+	l.pings.unanswered = 0
+	l.detectLoss(now)
+	l.control.acknowledged(now, bytes)
+	return nil
+}
+
+func (l *Link) acknowledge(p *sent) (bytes int) {
+	switch p.fate {
+	case awaited:
+		l.control.count(false)
+	case presumed:
+		l.PacketsLost--
+		l.control.pardon()
+	}
+	for _, piece := range p.pieces[:p.count] {
+		l.out[piece.channel].acked.add(piece.offset, piece.offset+uint64(piece.length))
+	}
+	l.flight.land(p, settled)
+	return int(p.size)
+}
+
+// detectLoss gives up on packets that a later one overtook long enough ago. With
+// no ack at all nothing is given up, so a stalled path is not fed more.
+func (l *Link) detectLoss(now time.Duration) {
+	f := &l.flight
+	f.lossAt = Never
+	for f.oldest < f.ackedBelow {
+		p := f.at(f.oldest)
+		if deadline := p.at + l.control.lossDelay(); deadline > now {
+			f.lossAt = deadline
+			return
+		}
+		l.lose(p)
+	}
+}
+
+func (l *Link) lose(p *sent) {
+	l.PacketsLost++
+	l.control.count(true)
+	for _, piece := range p.pieces[:p.count] {
+		l.out[piece.channel].lost.add(piece.offset, piece.offset+uint64(piece.length))
+		l.streaming = true
+	}
+	if p.limits {
+		l.advertise = true
+		for i := range l.in {
+			l.in[i].untold = l.in[i].limit != channelWindow
+		}
+	}
+	l.flight.land(p, presumed)
+}

@@ -1,0 +1,137 @@
+package link
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"time"
+)
+
+// The frames of a packet, by their first byte. docs/transport.md has the layouts.
+const (
+	frameDatagramMax = 0x07 // 0x00 to 0x07: length (2, these bits included) | payload
+	frameAck         = 0x08 // largest (3) | delay (1); the 64 before it arrived too
+	frameAckGaps     = 0x09 // largest (3) | delay (1) | which of the 64 before it arrived (8)
+	frameChallenge   = 0x0a // token (8)
+	frameResponse    = 0x0b // token (8)
+	frameClose       = 0x0c // code (2) | text, to the end of the packet
+	frameStream      = 0x10 // + channel: offset (4) | length (2) | bytes
+	frameLimit       = 0x18 // + channel: limit (4)
+
+	datagramHeader = 2
+	streamHeader   = 7
+	limitFrame     = 5
+	ackFrame       = 5
+	tokenFrame     = 9
+
+	// MaxCloseText bounds the text of a close.
+	MaxCloseText = 1000
+)
+
+var errFrame = errors.New("a frame is unknown or cut short")
+
+// Arrival is what a packet means to the link's owner.
+type Arrival struct {
+	// Newest is false for a packet that was overtaken.
+	Newest bool
+	// Challenge and Response are tokens that test a path, or zero.
+	Challenge, Response uint64
+	// Closed says that the peer has closed. Text points into the packet.
+	Closed bool
+	Code   uint16
+	Text   []byte
+}
+
+// Open takes a packet that passed Receiver, and overwrites it.
+func (l *Link) Open(now time.Duration, packet []byte) (Arrival, error) {
+	number := expand(binary.BigEndian.Uint32(packet[4:]), 32, l.received.next)
+	if l.received.seen(number) {
+		return Arrival{}, ErrReplayed
+	}
+	frames, ok := l.sealer.open(packet, number)
+	if !ok {
+		return Arrival{}, ErrForged
+	}
+	l.Heard, l.pings.insist = now, 0
+	l.PacketsIn++
+	l.BytesIn += uint64(len(packet))
+	arrival := Arrival{Newest: number >= l.received.next}
+	l.received.add(now, number)
+
+	wantsAck := packet[0] == typeUrgent
+	for len(frames) > 0 && l.Broken == nil {
+		wantsAck = wantsAck || frames[0] <= frameDatagramMax || frames[0] >= frameStream
+		size, err := l.readFrame(now, frames, &arrival)
+		if err != nil {
+			l.Broken = err
+		}
+		frames = frames[size:]
+	}
+	if wantsAck {
+		l.received.oweAck(now, packet[0] == typeUrgent)
+	}
+	return arrival, nil
+}
+
+// readFrame applies the frame at the start of b, and returns its size.
+func (l *Link) readFrame(now time.Duration, b []byte, arrival *Arrival) (int, error) {
+	be := binary.BigEndian
+	switch kind := b[0]; {
+	case kind <= frameDatagramMax && len(b) >= datagramHeader:
+		size := datagramHeader + int(be.Uint16(b))
+		if size > len(b) || size > datagramHeader+MaxDatagram {
+			break
+		}
+		for l.inbox.size()+size > maxInbox {
+			l.inbox.pop()
+			l.Overflowed++
+		}
+		l.inbox.push(b[datagramHeader:size])
+		return size, nil
+	case kind == frameAck && len(b) >= ackFrame:
+		return ackFrame, l.readAck(now, be.Uint32(b[1:]), math.MaxUint64)
+	case kind == frameAckGaps && len(b) >= ackFrame+8:
+		return ackFrame + 8, l.readAck(now, be.Uint32(b[1:]), be.Uint64(b[ackFrame:]))
+	case kind == frameChallenge && len(b) >= tokenFrame:
+		arrival.Challenge = be.Uint64(b[1:])
+		return tokenFrame, nil
+	case kind == frameResponse && len(b) >= tokenFrame:
+		arrival.Response = be.Uint64(b[1:])
+		return tokenFrame, nil
+	case kind == frameClose && len(b) >= 3:
+		arrival.Closed, arrival.Code, arrival.Text = true, be.Uint16(b[1:]), b[3:]
+		return len(b), nil
+	case kind >= frameStream && kind < frameStream+Channels && len(b) >= streamHeader:
+		c, size := &l.in[kind-frameStream], streamHeader+int(be.Uint16(b[5:]))
+		if size > len(b) {
+			break
+		}
+		err := c.store(expand(be.Uint32(b[1:]), 32, c.got.prefix), b[streamHeader:size])
+		l.review(c)
+		return size, err
+	case kind >= frameLimit && kind < frameLimit+Channels && len(b) >= limitFrame:
+		c := &l.out[kind-frameLimit]
+		c.limit = max(c.limit, expand(be.Uint32(b[1:]), 32, c.limit))
+		l.streaming = true
+		return limitFrame, nil
+	}
+	return 0, errFrame
+}
+
+// Challenge builds in buffer a packet that asks the peer to echo a token.
+func (l *Link) Challenge(now time.Duration, buffer []byte, token uint64) []byte {
+	packet := binary.BigEndian.AppendUint64(append(buffer[:headerSize], frameChallenge), token)
+	return l.finish(now, packet, typePlain, &sent{})
+}
+
+// Response builds in buffer the echo of a challenge.
+func (l *Link) Response(now time.Duration, buffer []byte, token uint64) []byte {
+	packet := binary.BigEndian.AppendUint64(append(buffer[:headerSize], frameResponse), token)
+	return l.finish(now, packet, typePlain, &sent{})
+}
+
+// Close builds in buffer a packet that ends the connection.
+func (l *Link) Close(now time.Duration, buffer []byte, code uint16, text string) []byte {
+	packet := binary.BigEndian.AppendUint16(append(buffer[:headerSize], frameClose), code)
+	return l.finish(now, append(packet, text[:min(len(text), MaxCloseText)]...), typePlain, &sent{})
+}

@@ -1,0 +1,170 @@
+// Package link is one open connection as a state machine: sealed packets,
+// acknowledgements, datagrams, reliable channels and congestion control. It
+// knows nothing of addresses. A time is a duration on the caller's clock.
+package link
+
+import (
+	"errors"
+	"math"
+	"time"
+)
+
+const (
+	// MaxPacket fits any IPv6 path, with room for a relay's framing.
+	MaxPacket = 1200
+	// MaxDatagram leaves room in a packet for the largest acknowledgement.
+	MaxDatagram = 1160
+	// MaxMessage is the largest reliable message.
+	MaxMessage = 4 << 20
+	// MaxBacklog bounds the unacknowledged bytes of a channel.
+	MaxBacklog = 64 << 20
+	// Channels counts the reliable channels.
+	Channels = 5
+	// Never is the deadline of what is not going to happen.
+	Never = time.Duration(math.MaxInt64 / 2)
+
+	// maxInbox holds a burst of a whole world while the game is between ticks.
+	maxInbox = 2<<20 + 64<<10
+	// maxOutbox bounds the datagrams of one flush.
+	maxOutbox = 16 << 20
+)
+
+// The reasons for which Open refuses a packet.
+var (
+	ErrReplayed = errors.New("replayed packet")
+	ErrForged   = errors.New("forged packet")
+)
+
+// Counts are a link's totals.
+type Counts struct {
+	BytesIn, BytesOut, PacketsIn, PacketsOut, PacketsLost, Overflowed uint64
+}
+
+// Link is one side of a connection.
+type Link struct {
+	Counts
+	// Heard is when the last authentic packet came.
+	Heard time.Duration
+	// KeepAlive is the silence after which the peer is pinged.
+	KeepAlive time.Duration
+	// Broken says how the peer broke the protocol, once it has.
+	Broken error
+
+	sealer   sealer
+	received received
+	flight   flight
+	control  congestion
+	pacer    pacer
+	pings    pings
+
+	inbox, outbox fifo
+	lastRead      []byte
+	datagramsAt   time.Duration // when the caller last showed an interest in sending some
+
+	out        [Channels]sendChannel
+	in         [Channels]receiveChannel
+	turn       int  // the channel that goes first in the next packet
+	unflushed  bool // a message has been written since the last flush
+	streaming  bool // some channel may have bytes to send
+	advertise  bool // some channel may have a new limit to tell
+	unlimited  bool
+	streamWait time.Duration // when the pacer next lets reliable data go
+}
+
+// New returns a link that addresses its packets to peerID. A positive maxRate
+// caps it in bytes a second, and a negative one lifts congestion control.
+func New(now time.Duration, sendKey, receiveKey [32]byte, peerID uint32, maxRate int) *Link {
+	l := &Link{
+		Heard:       now,
+		KeepAlive:   Never,
+		sealer:      newSealer(sendKey, receiveKey, peerID),
+		received:    received{recent: math.MaxUint64, ackAt: Never},
+		flight:      flight{ring: make([]sent, minFlight), lossAt: Never},
+		control:     newCongestion(now),
+		pacer:       newPacer(now, maxRate),
+		datagramsAt: -Never,
+		unlimited:   maxRate < 0,
+		streamWait:  Never,
+	}
+	for i := range Channels {
+		l.out[i].limit, l.in[i].limit = channelWindow, channelWindow
+	}
+	return l
+}
+
+// SendDatagram queues at most MaxDatagram bytes, unless too much is queued.
+func (l *Link) SendDatagram(payload []byte) bool {
+	if l.outbox.size()+len(payload) > maxOutbox {
+		return false
+	}
+	l.outbox.push(payload)
+	return true
+}
+
+// ReadDatagram returns the oldest datagram, valid until the next call.
+func (l *Link) ReadDatagram() ([]byte, bool) {
+	if l.inbox.count == 0 {
+		return nil, false
+	}
+	// A copy, because packets go on arriving while the caller reads.
+	l.lastRead = append(l.lastRead[:0], l.inbox.pop()...)
+	return l.lastRead, true
+}
+
+// SendMessage queues at most MaxMessage bytes, unless too much is queued.
+func (l *Link) SendMessage(channel int, message []byte) bool {
+	l.unflushed = true
+	return l.out[channel].write(message)
+}
+
+// Release lets what a channel holds leave without waiting for a flush.
+func (l *Link) Release(channel int) {
+	c := &l.out[channel]
+	c.released = c.end()
+	l.streaming = l.streaming || c.ready() > 0
+}
+
+// ReadMessage returns a channel's next message, valid until the next call for it.
+func (l *Link) ReadMessage(channel int) ([]byte, bool) {
+	c := &l.in[channel]
+	message, ok := c.read()
+	if ok {
+		l.review(c)
+	}
+	return message, ok
+}
+
+// Backlog returns a channel's bytes that were never sent, and those not acknowledged.
+func (l *Link) Backlog(channel int) (unsent, unacked int) {
+	c := &l.out[channel]
+	return int(c.end() - c.next), int(c.end() - c.acked.prefix)
+}
+
+// Drained reports whether every message has been acknowledged.
+func (l *Link) Drained() bool {
+	for i := range l.out {
+		if l.out[i].end() != l.out[i].acked.prefix {
+			return false
+		}
+	}
+	return true
+}
+
+// Queued reports whether a flush might send anything.
+func (l *Link) Queued() bool {
+	return l.outbox.count > 0 || l.unflushed || l.streaming || l.advertise
+}
+
+// RTT returns the smoothed round trip, or zero before the first sample.
+func (l *Link) RTT() time.Duration { return l.control.smoothed }
+
+// Loss returns the recent share of packets lost.
+func (l *Link) Loss() float64 { return l.control.loss }
+
+// PathChanged forgets the old path's idle round trip.
+func (l *Link) PathChanged() { l.control.rebaseFrom = l.flight.next }
+
+// Due returns when Next should be called again, once it has returned nil.
+func (l *Link) Due() time.Duration {
+	return min(l.received.ackAt, l.flight.lossAt, l.streamWait, l.pingDue())
+}

@@ -1,0 +1,56 @@
+package link
+
+import "time"
+
+const (
+	// paceGain lets the window, not the pacer, be the limit.
+	paceGain = 1.5
+	// A burst is this long a stretch of the rate: a slow tick's worth, or under
+	// a cap, which cannot grow to make up for it, a very slow tick's.
+	paceBurst, cappedBurst = 0.04, 0.1 // seconds
+)
+
+// pacer spreads a window over its round trip. Datagrams and reliable data each
+// have a bucket that fills at half the rate and spills into the other, so that
+// either can have it all and neither can starve the other.
+type pacer struct {
+	datagrams, stream float64 // bytes
+	rate, burst       float64
+	maxRate           float64
+	capped            bool
+	at                time.Duration
+}
+
+func newPacer(now time.Duration, maxRate int) pacer {
+	return pacer{datagrams: firstWindow, stream: firstWindow, maxRate: float64(maxRate), at: now - 1}
+}
+
+func (p *pacer) refill(now time.Duration, c *congestion) {
+	if now == p.at {
+		return
+	}
+	p.rate = paceGain * float64(c.window) * float64(time.Second) / float64(max(c.rtt(), time.Millisecond))
+	p.burst = p.rate * paceBurst
+	if p.capped = p.maxRate > 0 && p.rate > p.maxRate; p.capped {
+		p.rate, p.burst = p.maxRate, p.maxRate*cappedBurst
+	}
+	p.burst = min(max(p.burst, firstWindow), maxWindow)
+	half := p.rate * float64(now-p.at) / float64(2*time.Second)
+	datagrams, stream := p.datagrams+half, p.stream+half
+	p.datagrams = min(datagrams+max(stream-p.burst, 0), p.burst)
+	p.stream = min(stream+max(datagrams-p.burst, 0), p.burst)
+	p.at = now
+}
+
+// spend reports whether a larger window would help.
+func (p *pacer) spend(datagrams, stream int) bool {
+	p.datagrams = max(p.datagrams-float64(datagrams), -p.burst)
+	p.stream -= float64(stream)
+	return !p.capped && min(p.datagrams, p.stream) < p.burst/2
+}
+
+// wait returns how long reliable data must wait, with a little more so that the
+// timer sends several packets at a time.
+func (p *pacer) wait() time.Duration {
+	return time.Duration(-p.stream/p.rate*float64(time.Second)) + 2*time.Millisecond
+}

@@ -1,0 +1,169 @@
+package link
+
+import (
+	"encoding/binary"
+	"time"
+)
+
+const (
+	// maxFrames is where a packet's frames must end.
+	maxFrames = MaxPacket - tagSize
+	// sharingLasts is how long reliable data leaves room for datagrams that may come.
+	sharingLasts = 500 * time.Millisecond
+)
+
+// Budget returns how many bytes of datagrams may be sent now.
+func (l *Link) Budget(now time.Duration) int {
+	if l.unlimited {
+		return maxOutbox - l.outbox.size()
+	}
+	l.datagramsAt = now
+	if l.control.draining {
+		return 0
+	}
+	l.pacer.refill(now, &l.control)
+	waiting := 0
+	for i := range l.out {
+		waiting += l.out[i].waiting()
+	}
+	reserved := min(waiting, max(l.control.window/2-l.flight.streamBytes, 0))
+	room := min(l.control.window-l.flight.bytes-reserved, int(l.pacer.datagrams))
+	packets := (room + MaxPacket - 1) / MaxPacket
+	return max(room-packets*(MaxPacket-MaxDatagram)-l.outbox.payload(), 0)
+}
+
+// Next builds the next packet in buffer, which holds MaxPacket bytes, or returns
+// nil. Datagrams and new messages leave only in a flush.
+func (l *Link) Next(now time.Duration, buffer []byte, flush bool) []byte {
+	if flush && l.unflushed {
+		l.unflushed = false
+		for i := range Channels {
+			l.Release(i)
+		}
+	}
+	if now >= l.flight.lossAt {
+		l.detectLoss(now)
+	}
+	if l.control.draining && l.flight.bytes == 0 {
+		l.control.drained(now, l.flight.next)
+		l.pings.wanted = true
+		return l.pack(now, buffer, false, false)
+	}
+	return l.pack(now, buffer, flush && l.outbox.count > 0, l.mayStream(now, flush, 0))
+}
+
+func (l *Link) pack(now time.Duration, buffer []byte, datagrams, stream bool) []byte {
+	hasData := datagrams || stream || l.advertise
+	ping := l.pings.wanted || !hasData && now >= l.pingDue()
+	if !hasData && !ping && now < l.received.ackAt {
+		return nil
+	}
+	packet := buffer[:headerSize]
+	if l.received.owed > 0 {
+		packet = l.received.appendAck(now, packet)
+	}
+	var record sent
+	bare := len(packet)
+	if l.advertise {
+		packet = l.appendLimits(packet, &record)
+	}
+	if stream {
+		packet = l.appendStreams(packet, &record)
+	}
+	for datagrams && l.outbox.count > 0 && len(packet)+l.outbox.nextSize() <= maxFrames {
+		packet = append(packet, l.outbox.popFrame()...)
+		l.datagramsAt = now
+	}
+	if ping {
+		l.pings.sent()
+	}
+	if len(packet) > bare {
+		record.size = uint16(len(packet) + tagSize)
+		// The last packet of a burst that strains the window wants its ack at once.
+		strained := l.charge(now, &record)
+		ping = ping || strained && (!datagrams || l.outbox.count == 0) && !l.mayStream(now, datagrams, int(record.size))
+	}
+	if ping {
+		return l.finish(now, packet, typeUrgent, &record)
+	}
+	return l.finish(now, packet, typePlain, &record)
+}
+
+// charge takes a packet out of the pacer, and reports whether the sender is
+// using over half of what it may.
+func (l *Link) charge(now time.Duration, record *sent) bool {
+	if l.unlimited {
+		return false
+	}
+	l.pacer.refill(now, &l.control)
+	low := l.pacer.spend(int(record.size-record.streamBytes), int(record.streamBytes))
+	strained := l.flight.bytes+int(record.size) > l.control.window/2
+	if strained || low {
+		l.control.strainedAt = now
+	}
+	return strained
+}
+
+// mayStream reports whether reliable data may go now, after extra more bytes.
+// It always has half the window. It gets the rest if datagrams leave it, which
+// is known only at a flush.
+func (l *Link) mayStream(now time.Duration, flush bool, extra int) bool {
+	l.streamWait = Never
+	if !l.streaming {
+		return false
+	}
+	ready := 0
+	for i := range l.out {
+		ready += l.out[i].ready()
+	}
+	l.streaming = ready > 0
+	if ready == 0 || l.flight.span() >= maxFlight-minFlight {
+		return false
+	}
+	if l.unlimited {
+		return true
+	}
+	size, window := min(ready+Overhead+streamHeader, MaxPacket)+extra, l.control.window
+	spare := l.flight.bytes+l.outbox.size()+size <= window && (flush || now-l.datagramsAt > sharingLasts)
+	if l.control.draining || !spare && l.flight.streamBytes+size > window/2 {
+		return false
+	}
+	l.pacer.refill(now, &l.control)
+	if l.pacer.stream <= 0 {
+		l.streamWait = now + l.pacer.wait()
+		return false
+	}
+	return true
+}
+
+func (l *Link) appendLimits(packet []byte, record *sent) []byte {
+	l.advertise, record.limits = false, true
+	for i := range l.in {
+		if c := &l.in[i]; c.untold {
+			c.untold = false
+			packet = binary.BigEndian.AppendUint32(append(packet, frameLimit+byte(i)), uint32(c.limit))
+		}
+	}
+	return packet
+}
+
+func (l *Link) appendStreams(packet []byte, record *sent) []byte {
+	start := len(packet)
+	for range Channels {
+		channel := l.turn
+		c := &l.out[channel]
+		l.turn = (l.turn + 1) % Channels
+		for record.count < maxPieces && len(packet)+streamHeader < maxFrames && c.ready() > 0 {
+			offset, data := c.take(maxFrames - len(packet) - streamHeader)
+			packet = binary.BigEndian.AppendUint32(append(packet, frameStream+byte(channel)), uint32(offset))
+			packet = append(binary.BigEndian.AppendUint16(packet, uint16(len(data))), data...)
+			record.pieces[record.count] = piece{offset, uint16(len(data)), uint8(channel)}
+			record.count++
+		}
+		if record.count == maxPieces || len(packet)+streamHeader >= maxFrames {
+			break
+		}
+	}
+	record.streamBytes = uint16(len(packet) - start + Overhead)
+	return packet
+}

@@ -1,0 +1,92 @@
+package transport
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+)
+
+// Codes and stored keys are records:
+//
+//	kind (1) | version (1) | body | CRC-32 of all before it (4)
+const (
+	kindInvite       = 'I'
+	kindLockedInvite = 'P'
+	kindReply        = 'R'
+	kindSessionKey   = 'K'
+	kindCredential   = 'C'
+	kindIntroduction = 'M'
+
+	recordOverhead = 6
+)
+
+// protocolVersion covers packets, codes and stored keys.
+const protocolVersion = 1
+
+// versionError says which side must update, given the other side's version.
+func versionError(theirs byte) error {
+	switch {
+	case theirs > protocolVersion:
+		return ErrUpdateHere
+	case theirs < protocolVersion:
+		return ErrUpdateThere
+	}
+	return nil
+}
+
+func store(kind byte, parts ...[]byte) []byte {
+	record := []byte{kind, protocolVersion}
+	for _, part := range parts {
+		record = append(record, part...)
+	}
+	return binary.BigEndian.AppendUint32(record, crc32.ChecksumIEEE(record))
+}
+
+func intact(record []byte) bool {
+	end := len(record) - 4
+	return len(record) >= recordOverhead && crc32.ChecksumIEEE(record[:end]) == binary.BigEndian.Uint32(record[end:])
+}
+
+func damaged(what string) error {
+	return fmt.Errorf("%w: this is not a whole %s; restore it or make a new one", ErrDamaged, what)
+}
+
+// body checks a record and returns its body.
+func body(record []byte, kind byte, what string) ([]byte, error) {
+	if !intact(record) || record[0] != kind {
+		return nil, damaged(what)
+	}
+	return record[2 : len(record)-4], versionError(record[1])
+}
+
+// split fills parts from the start of b and returns the rest. If b is too short
+// it changes nothing.
+func split(b []byte, parts ...[]byte) (rest []byte, ok bool) {
+	if len(b) < total(parts) {
+		return nil, false
+	}
+	for _, part := range parts {
+		b = b[copy(part, b):]
+	}
+	return b, true
+}
+
+func total(parts [][]byte) (size int) {
+	for _, part := range parts {
+		size += len(part)
+	}
+	return size
+}
+
+// load fills parts from a record that holds just them. On an error it changes nothing.
+func load(record []byte, kind byte, what string, parts ...[]byte) error {
+	b, err := body(record, kind, what)
+	if err != nil {
+		return err
+	}
+	if len(b) != total(parts) {
+		return damaged(what)
+	}
+	split(b, parts...)
+	return nil
+}
