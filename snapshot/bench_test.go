@@ -160,6 +160,11 @@ func BenchmarkBlob(b *testing.B) {
 	p, v := planOf[player](b), player{"Zoë", []item{{Name: "sword", Count: 1}, {Name: "arrow", Count: 300}}, make([]int16, 100)}
 	blob, buffer := blobOf(b, p, v), make([]byte, 0, 1000)
 	name, nameBlob := planOf[string](b), blobOf(b, planOf[string](b), v.Name)
+	scores := map[string]int{}
+	for i := range 16 {
+		scores[fmt.Sprint("player ", i)] = i
+	}
+	table, tableBlob := planOf[map[string]int](b), blobOf(b, planOf[map[string]int](b), scores)
 	for _, c := range []struct {
 		name string
 		run  func()
@@ -168,11 +173,38 @@ func BenchmarkBlob(b *testing.B) {
 		{"Append", func() { _, _ = p.AppendBlob(buffer, Bytes(&v), refs, true) }},
 		{"Same", func() { p.SameBlob(Bytes(&v), blob, refs) }},
 		{"SameString", func() { name.SameBlob(Bytes(&v.Name), nameBlob, refs) }},
+		{"SameMap", func() { table.SameBlob(Bytes(&scores), tableBlob, refs) }},
 		{"Restore", func() { _ = p.RestoreBlob(Bytes(&v), blob, refs) }},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			for b.Loop() {
 				c.run()
+			}
+		})
+	}
+}
+
+func BenchmarkMigration(b *testing.B) {
+	type named struct {
+		X, Y float32 `tandem:"step=0.01"`
+		Name string
+	}
+	f := newBenchField(planOf[position](b), 100)
+	for _, c := range []struct {
+		name string
+		to   *Plan
+	}{
+		{"unchanged", f.Plan}, {"step", planOf[vec](b, "step=0.1")}, {"blob", planOf[named](b)},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			m, _ := NewMigration(f.Describe(), c.to)
+			column, blobs := newColumn(c.to), make([][]byte, Rows)
+			for b.Loop() {
+				for page, rows := range f.masks[0] {
+					if err := m.Apply(column, f.columns[page], blobs, rows); err != nil {
+						b.Fatal(err)
+					}
+				}
 			}
 		})
 	}

@@ -16,99 +16,72 @@ func (p *Plan) Blend(values []byte, from, to []uint32, first int, rows uint64, t
 	if rows == 0 {
 		return
 	}
-	part, current := 0.0, from
-	if t > 0 { // and not NaN
-		part = float64(min(t, maxBlend))
-	}
+	current := from
 	if t >= 1 {
-		current = to
+		current, t = to, min(t, maxBlend)
 	}
-	exact := false
-	for i := range p.words {
-		if w := &p.words[i]; w.OnGrid {
-			w.Blend(values[w.offset:], from[w.cell+first:], to[w.cell+first:], rows, part)
+	between := t > 0 && t != 1 // and not NaN
+	for i := range p.fast {
+		if r := &p.fast[i]; between && r.blends {
+			r.Blend(values[r.offset:], from[r.cell+first:], to[r.cell+first:], rows, t)
 		} else {
-			w.Restore(values[w.offset:], current[w.cell+first:], rows)
-			exact = exact || w.Flip != 0
+			r.Restore(values[r.offset:], current[r.cell+first:], rows)
 		}
 	}
-	between := part != 0 && part != 1
 	for i := range p.others {
-		switch s := &p.others[i]; {
-		case s.kind == kindEntity:
-		case between && (s.kind == kindGrid || s.kind == kindAngle || s.kind == kindQuat):
-			p.blendSlot(s, values, from, to, first, rows, part)
-		default:
+		if s := &p.others[i]; s.kind != kindEntity && (!between || s.kind != kindAngle && s.kind != kindQuat) {
 			p.restoreSlot(s, values, current, first, rows, nil)
-			exact = exact || s.kind == kindFloat
 		}
 	}
-	for i := 0; exact && between && i < len(p.slots); i++ {
-		if s := &p.slots[i]; s.kind == kindFloat {
-			p.blendExact(s, values, from, to, first, rows, part)
+	for i := 0; between && i < len(p.slots); i++ {
+		switch s := &p.slots[i]; {
+		case s.kind == kindFloat && s.width == 8:
+			s.blendDoubles(values, p.size, from, to, first, rows, float64(t))
+		case s.kind == kindAngle:
+			s.blendAngles(values, p.size, from, to, first, rows, float64(t))
+		case s.kind == kindQuat:
+			s.blendQuats(values, p.size, from, to, first, rows, float64(t))
 		}
 	}
 }
 
 func lerp(a, b, t float64) float64 { return a + float64((b-a)*t) }
 
-// blendExact leaves a value as it is where there is no line, as from or to an infinity.
-func (p *Plan) blendExact(s *slot, values []byte, from, to []uint32, first int, rows uint64, t float64) {
-	field, size := values[s.offset:], p.size
+// blendDoubles leaves a value as it is where there is no line, as from or to an infinity.
+func (s *slot) blendDoubles(values []byte, size int, from, to []uint32, first int, rows uint64, t float64) {
 	from, to = from[s.lane*Rows+first:], to[s.lane*Rows+first:]
-	if s.width == 4 {
-		for ; rows != 0; rows &= rows - 1 {
-			row := bits.TrailingZeros64(rows)
-			a, b := math.Float32frombits(order32(from[row])), math.Float32frombits(order32(to[row]))
-			if x := a + float32((b-a)*float32(t)); x*0 == 0 {
-				native.PutUint32(field[row*size:], math.Float32bits(x))
-			}
-		}
-		return
-	}
 	for ; rows != 0; rows &= rows - 1 {
 		row := bits.TrailingZeros64(rows)
-		a := math.Float64frombits(uint64(from[row]) | uint64(order32(from[row+Rows]))<<32)
-		b := math.Float64frombits(uint64(to[row]) | uint64(order32(to[row+Rows]))<<32)
+		a := math.Float64frombits(order64(uint64(from[row]) | uint64(from[row+Rows])<<32))
+		b := math.Float64frombits(order64(uint64(to[row]) | uint64(to[row+Rows])<<32))
 		if x := lerp(a, b, t); x*0 == 0 {
-			native.PutUint64(field[row*size:], math.Float64bits(x))
+			native.PutUint64(values[row*size+s.offset:], math.Float64bits(x))
 		}
 	}
 }
 
-func (p *Plan) blendSlot(s *slot, values []byte, from, to []uint32, first int, rows uint64, t float64) {
-	field, size, cell := values[s.offset:], p.size, s.lane*Rows+first
+func (s *slot) blendAngles(values []byte, size int, from, to []uint32, first int, rows uint64, t float64) {
+	turn := float64(s.turn)
 	for ; rows != 0; rows &= rows - 1 {
 		row := bits.TrailingZeros64(rows)
-		switch a, b := int32(from[cell+row]), int32(to[cell+row]); s.kind {
-		case kindGrid:
-			s.storeFloat(field[row*size:], s.clamp(lerp(float64(a), float64(b), t)/s.perStep+s.origin))
-		case kindAngle:
-			s.storeFloat(field[row*size:], s.blendAngle(a, b, t))
-		default:
-			s.storeQuat(field[row*size:], blendQuat(s.quat(s.get(from, first+row)), s.quat(s.get(to, first+row)), t))
+		a, b := int64(int32(from[s.lane*Rows+first+row])), int64(int32(to[s.lane*Rows+first+row]))
+		steps := float64(s.wrap(a)) + float64(float64(s.wrap(b-a))*t)
+		if math.Abs(steps) > turn/2 {
+			steps -= float64(math.RoundToEven(steps/turn) * turn)
 		}
+		s.storeFloat(values[row*size+s.offset:], s.at(steps))
 	}
 }
 
-func (g *grid) blendAngle(from, to int32, t float64) float64 {
-	turn := float64(g.turn)
-	x := float64(g.wrap(int64(from))) + float64(float64(g.wrap(int64(to)-int64(from)))*t)
-	if math.Abs(x) > turn/2 {
-		x -= float64(math.RoundToEven(x/turn) * turn)
+func (s *slot) blendQuats(values []byte, size int, from, to []uint32, first int, rows uint64, t float64) {
+	for ; rows != 0; rows &= rows - 1 {
+		row := bits.TrailingZeros64(rows)
+		a, b := s.quat(s.get(from, first+row)), s.quat(s.get(to, first+row))
+		b = b.times(math.Copysign(1, a.dot(b)))
+		q := quat{lerp(a.x, b.x, t), lerp(a.y, b.y, t), lerp(a.z, b.z, t), lerp(a.w, b.w, t)}
+		if norm := q.dot(q); norm > 0 {
+			q = q.times(1 / math.Sqrt(norm))
+		}
+		s.storeQuat(values[row*size+s.offset:], q)
 	}
-	return x / g.perStep
-}
-
-func blendQuat(a, b quat, t float64) (q quat) {
-	if a.dot(&b) < 0 {
-		b.scale(-1)
-	}
-	for i := range q {
-		q[i] = lerp(a[i], b[i], t)
-	}
-	if norm := q.dot(&q); norm > 0 {
-		q.scale(1 / math.Sqrt(norm))
-	}
-	return q
 }

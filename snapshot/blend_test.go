@@ -72,7 +72,7 @@ func TestQuaternionsBlendTheShortWayAndStayUnit(t *testing.T) {
 	p := planOf[quat](t, "quat,bits=12")
 	for from := 0.0; from < 360; from += 15 {
 		got := blended(t, p, yaw(from), yaw(from+40), quat{}, 0.5)
-		if degreesBetween(got, yaw(from+20)) > 0.1 || math.Abs(got.dot(&got)-1) > 1e-9 {
+		if degreesBetween(got, yaw(from+20)) > 0.1 || math.Abs(got.dot(got)-1) > 1e-9 {
 			t.Errorf("from %v degrees: %v", from, got)
 		}
 	}

@@ -56,6 +56,9 @@ func marshalsItself(t reflect.Type) bool {
 		if f.Anonymous && (f.Type.Implements(binary) || reflect.PointerTo(f.Type).Implements(binary)) {
 			return false
 		}
+		if f.Tag.Get("tandem") != "" { // its author has said how it travels
+			return false
+		}
 		hides = hides || !f.IsExported() || f.Type.Kind() == reflect.Pointer || f.Type.Kind() == reflect.Interface
 	}
 	return hides

@@ -3,6 +3,8 @@ package snapshot
 import (
 	"math"
 	"math/bits"
+
+	"github.com/tandem/tandem/snapshot/internal/kernel"
 )
 
 // Quantise writes, for each set bit i of rows, the i-th value of values to row
@@ -15,8 +17,8 @@ func (p *Plan) Quantise(column []uint32, first int, values []byte, rows uint64, 
 	if rows == 0 {
 		return 0, false
 	}
-	for i := range p.words {
-		w := &p.words[i]
+	for i := range p.fast {
+		w := &p.fast[i]
 		c, skipped := w.Quantise(column[w.cell+first:], values[w.offset:], rows)
 		if changed |= c; skipped != 0 {
 			c, out := p.quantiseSlots(w.slots, column, first, values, skipped, nil)
@@ -36,17 +38,17 @@ func (p *Plan) quantiseSlots(slots []slot, column []uint32, first int, values []
 		lane, field, size := column[s.lane*Rows+first:], values[s.offset:], p.size
 		// The common kinds have loops of their own, with no call in them.
 		switch left := rows; {
-		case s.kind == kindGrid && s.width == 8:
+		case s.kind == kindAngle:
 			for ; left != 0; left &= left - 1 {
 				row := bits.TrailingZeros64(left)
-				q, out := s.snap(math.Float64frombits(native.Uint64(field[row*size:])))
+				q, out := s.snapAngle(s.loadFloat(field[row*size:]))
 				clamped = clamped || out
-				changed |= replace(&lane[row], uint32(q)) << (row & 63)
+				changed |= kernel.Replace(&lane[row], uint32(q)) << (row & 63)
 			}
 		case s.plainByte():
 			for ; left != 0; left &= left - 1 {
 				row := bits.TrailingZeros64(left)
-				changed |= replace(&lane[row], uint32(field[row*size])) << (row & 63)
+				changed |= kernel.Replace(&lane[row], uint32(field[row*size])) << (row & 63)
 			}
 		default:
 			for ; left != 0; left &= left - 1 {
@@ -71,8 +73,8 @@ func (p *Plan) Restore(values []byte, column []uint32, first int, rows uint64, r
 	if rows == 0 {
 		return
 	}
-	for i := range p.words {
-		w := &p.words[i]
+	for i := range p.fast {
+		w := &p.fast[i]
 		w.Restore(values[w.offset:], column[w.cell+first:], rows)
 	}
 	for i := range p.others {
@@ -83,10 +85,10 @@ func (p *Plan) Restore(values []byte, column []uint32, first int, rows uint64, r
 func (p *Plan) restoreSlot(s *slot, values []byte, column []uint32, first int, rows uint64, refs Refs) {
 	lane, field, size := column[s.lane*Rows+first:], values[s.offset:], p.size
 	switch {
-	case s.kind == kindGrid && s.width == 8:
+	case s.kind == kindAngle:
 		for ; rows != 0; rows &= rows - 1 {
 			row := bits.TrailingZeros64(rows)
-			native.PutUint64(field[row*size:], math.Float64bits(s.clamp(s.unclamped(int32(lane[row])))))
+			s.storeFloat(field[row*size:], s.at(float64(s.wrap(int64(int32(lane[row]))))))
 		}
 	case s.plainByte():
 		most := uint32(math.MaxUint8)
@@ -122,19 +124,12 @@ func (s *slot) put(column []uint32, row int, code uint64) (changed uint64) {
 	c := column[s.lane*Rows+row:]
 	switch s.lanes() {
 	case 1:
-		return replace(&c[0], uint32(code))
+		return kernel.Replace(&c[0], uint32(code))
 	case 2:
-		return replace(&c[0], uint32(code)) | replace(&c[Rows], uint32(code>>32))
+		return kernel.Replace(&c[0], uint32(code)) | kernel.Replace(&c[Rows], uint32(code>>32))
 	}
 	for lane := range 4 {
-		changed |= replace(&c[lane*Rows], uint32(int16(code>>(16*lane))))
+		changed |= kernel.Replace(&c[lane*Rows], uint32(int16(code>>(16*lane))))
 	}
 	return changed
-}
-
-// replace sets a cell and returns 1 if that changed it, with no branch to mispredict.
-func replace(cell *uint32, v uint32) uint64 {
-	diff := *cell ^ v
-	*cell = v
-	return (uint64(diff) + math.MaxUint32) >> 32
 }

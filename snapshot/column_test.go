@@ -98,7 +98,7 @@ func TestLanesAreTheSameEverywhere(t *testing.T) {
 		p.Restore(bytesOf(values), column, 0, math.MaxUint64, nil)
 		fmt.Fprint(sum, column, values)
 	}
-	equal(t, sum.Sum32(), 2880778170)
+	equal(t, sum.Sum32(), 3375802948)
 }
 
 func TestAnyLanesRestoreToValuesInRange(t *testing.T) {

@@ -223,7 +223,7 @@ func (c *compiler) container(n *node, s scope) error {
 	if err != nil {
 		return err
 	}
-	if n.shape != shapeArray && elem.shape != shapeCodec && elem.size > maxAmplification*elem.least {
+	if n.shape != shapeArray && !elem.hasCodecs && elem.size > maxAmplification*elem.least {
 		return c.fail(ErrType, n.path, "nearly all of each %s is skipped, so a few bytes from a peer could fill memory; move the skipped fields out", elem.typ)
 	}
 	n.kids = append(n.kids, elem)

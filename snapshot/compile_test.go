@@ -114,6 +114,18 @@ func TestEmbeddedMarshalerDoesNotSwallowItsNeighbours(t *testing.T) {
 	equal(t, sent(t, planOf[stamped](t), v), v)
 }
 
+type taggedMarshaler struct {
+	X     float32 `tandem:"step=1"`
+	count int
+}
+
+func (taggedMarshaler) MarshalBinary() ([]byte, error) { return nil, nil }
+func (*taggedMarshaler) UnmarshalBinary([]byte) error  { return nil }
+
+func TestTagsWinOverMarshalBinary(t *testing.T) {
+	equal(t, sent(t, planOf[taggedMarshaler](t), taggedMarshaler{1.2, 3}), taggedMarshaler{1, 3})
+}
+
 func FuzzTag(f *testing.F) {
 	for _, seed := range []string{"step=0.01", "min=-1,max=1,bits=8,owner", "angle,degrees,step=5", "quat,bits=9", "-", "min=3,step=1e-9"} {
 		f.Add(seed, 0.3)

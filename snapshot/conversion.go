@@ -138,18 +138,18 @@ func (c *conversion) appendQuat(dst []byte, to *node, old []byte) []byte {
 	float := c.quat.kids[0]
 	if c.from.isQuat() {
 		code, _, _ := c.from.readCode(old)
-		q := c.from.quat(code)
+		q := c.from.quat(code).parts()
 		return c.kids[0].append(dst, to, appendItems(nil, c.quat, 4, func(dst []byte, i int) []byte {
 			return float.appendCode(dst, float.floatCode(q[i]))
 		}))
 	}
 	_, item := items(c.quat, c.kids[0].append(nil, c.quat, old))
-	var q quat
+	var q [4]float64
 	for i := range q {
 		code, _, _ := float.readCode(item(i))
 		q[i] = float.float(code)
 	}
-	code, _ := to.quantiseQuat(q)
+	code, _ := to.quantiseQuat(quatOf(&q))
 	return to.appendCode(dst, code)
 }
 

@@ -25,11 +25,9 @@ const (
 // A grid is the set of values that a quantised float can take: origin plus a
 // whole number of steps, and the two ends.
 type grid struct {
-	step, perStep float64
-	origin        float64 // the value in range that is nearest to 0
-	min, max      float64
-	first, last   int32 // the codes of min and max
-	turn          int64 // an angle's steps in a full turn
+	kernel.Grid
+	first, last int32 // the codes of min and max
+	turn        int64 // an angle's steps in a full turn
 }
 
 func newFloat(width int, f format) (scalar, error) {
@@ -47,38 +45,38 @@ func newFloat(width int, f format) (scalar, error) {
 
 func (s *scalar) initGrid() error {
 	f := s.format
-	s.kind, s.step = kindGrid, f.step
+	s.kind, s.Step = kindGrid, f.step
 	if f.bits != 0 {
 		steps := 1<<f.bits - 1
 		if f.min < 0 && f.max > 0 {
 			steps-- // an even number has 0 in the middle
 		}
-		s.step = (f.max - f.min) / float64(steps)
+		s.Step = (f.max - f.min) / float64(steps)
 	}
-	s.perStep = 1 / s.step
+	s.PerStep = 1 / s.Step
 	if f.hasMin && f.min > 0 {
-		s.origin = s.narrow(f.min)
+		s.Origin = s.narrow(f.min)
 	} else if f.hasMax && f.max < 0 {
-		s.origin = s.narrow(f.max)
+		s.Origin = s.narrow(f.max)
 	}
-	reach := float64(maxSteps * s.step)
-	s.min, s.max = s.origin-reach, s.origin+reach
+	reach := float64(maxSteps * s.Step)
+	s.Min, s.Max = s.Origin-reach, s.Origin+reach
 	if f.hasMin {
-		s.min = f.min
+		s.Min = f.min
 	}
 	if f.hasMax {
-		s.max = f.max
+		s.Max = f.max
 	}
-	s.min, s.max = s.narrow(s.min), s.narrow(s.max)
+	s.Min, s.Max = s.narrow(s.Min), s.narrow(s.Max)
 	const room = maxSteps + 1<<9
-	if s.step < 1e-18 || math.Abs(s.origin)*s.perStep > 1<<31 || (s.origin-s.min)*s.perStep > room || (s.max-s.origin)*s.perStep > room {
+	if s.Step < 1e-18 || math.Abs(s.Origin)*s.PerStep > 1<<31 || (s.Origin-s.Min)*s.PerStep > room || (s.Max-s.Origin)*s.PerStep > room {
 		return fmt.Errorf("the range reaches more than %d steps from 0; use a larger step or fewer bits", maxSteps)
 	}
 	// An end that lies between two steps takes the outer one's code.
-	if s.first = s.steps(s.min); s.unclamped(s.first) > s.min {
+	if s.first = s.Steps(s.Min); s.at(float64(s.first)) > s.Min {
 		s.first--
 	}
-	if s.last = s.steps(s.max); s.unclamped(s.last) < s.max {
+	if s.last = s.Steps(s.Max); s.at(float64(s.last)) < s.Max {
 		s.last++
 	}
 	return nil
@@ -100,7 +98,7 @@ func (s *scalar) initAngle() error {
 	if steps < 4 || steps > 1<<maxAngleBits {
 		return fmt.Errorf("an angle takes 2 to %d bits, or a step that gives as many", maxAngleBits)
 	}
-	s.kind, s.turn, s.step, s.perStep = kindAngle, int64(steps), full/steps, steps/full
+	s.kind, s.turn, s.Step, s.PerStep = kindAngle, int64(steps), full/steps, steps/full
 	return nil
 }
 
@@ -112,42 +110,30 @@ func (s *scalar) narrow(x float64) float64 {
 	return x
 }
 
-func (g *grid) steps(x float64) int32 { return kernel.Nearest(float64((x - g.origin) * g.perStep)) }
-
 // snap returns the code of x. NaN is the origin.
 func (g *grid) snap(x float64) (q int32, clamped bool) {
 	switch {
-	case x > g.min && x < g.max:
-		return g.steps(x), false
-	case x >= g.max:
-		return g.last, x > g.max
-	case x <= g.min:
-		return g.first, x < g.min
+	case x > g.Min && x < g.Max:
+		return g.Steps(x), false
+	case x >= g.Max:
+		return g.last, x > g.Max
+	case x <= g.Min:
+		return g.first, x < g.Min
 	}
 	return 0, true
 }
 
-func (s *scalar) unclamped(q int32) float64 {
+// at returns the value some steps from the origin, in range or not.
+func (s *scalar) at(steps float64) float64 {
 	if s.width == 4 {
-		return float64(float32(float64(float64(q)*s.step) + s.origin))
+		return s.At32(steps)
 	}
-	// 7/100 is the float64 0.07, which 7×0.01 is not.
-	return float64(q)/s.perStep + s.origin
-}
-
-func (g *grid) clamp(x float64) float64 {
-	if x > g.max {
-		return g.max
-	}
-	if x < g.min {
-		return g.min
-	}
-	return x
+	return s.At64(steps)
 }
 
 // snapAngle returns the code of x. What has no direction is 0.
 func (g *grid) snapAngle(x float64) (q int32, clamped bool) {
-	steps := x * g.perStep
+	steps := x * g.PerStep
 	if math.Abs(steps) < 1<<62 {
 		return g.wrap(int64(math.RoundToEven(steps))), false
 	}
@@ -156,9 +142,10 @@ func (g *grid) snapAngle(x float64) (q int32, clamped bool) {
 
 // wrap brings steps within half a turn of 0. Half a turn itself is positive.
 func (g *grid) wrap(q int64) int32 {
-	if q >= g.turn || q <= -g.turn {
-		q %= g.turn
+	if mask := g.turn - 1; g.turn&mask == 0 { // no division, and no branch to mispredict
+		return int32((q+mask/2)&mask - mask/2)
 	}
+	q %= g.turn
 	if 2*q > g.turn {
 		q -= g.turn
 	} else if 2*q <= -g.turn {
@@ -171,9 +158,9 @@ func (g *grid) wrap(q int64) int32 {
 func (s *scalar) float(code uint64) float64 {
 	switch {
 	case s.kind == kindGrid:
-		return s.clamp(s.unclamped(int32(code)))
+		return s.Clamp(s.at(float64(int32(code))))
 	case s.kind == kindAngle:
-		return s.unclamped(s.wrap(int64(int32(code))))
+		return s.at(float64(s.wrap(int64(int32(code)))))
 	case s.width == 4:
 		return float64(math.Float32frombits(order32(uint32(code))))
 	}

@@ -39,6 +39,7 @@ type node struct {
 
 	// Derived by finish.
 	hasRefs, hasSecrets bool
+	hasCodecs           bool
 	packed              bool // the elements travel as one run of little-endian bytes
 	fixedLanes          int  // more than maxLanes if the node can't be in lanes
 	least               int  // bytes in the shortest encoding, up to MaxBlob+1
@@ -57,7 +58,9 @@ func (n *node) elem() *node { return n.kids[len(n.kids)-1] }
 func (n *node) finish() *node {
 	const never = maxLanes + 1
 	n.hasSecrets, n.fixedLanes, n.least = n.secret, never, 1
+	n.hasCodecs = n.shape == shapeCodec
 	for _, k := range n.kids {
+		n.hasCodecs = n.hasCodecs || k.hasCodecs
 		n.hasRefs = n.hasRefs || k.hasRefs
 		n.hasSecrets = n.hasSecrets || k.hasSecrets
 	}

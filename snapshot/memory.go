@@ -5,7 +5,7 @@ import (
 	"unsafe"
 )
 
-// This file holds all of the package's unsafe code. Its invariant: a []byte
+// This file holds the package's unsafe code. Its invariant: a []byte
 // called a value views memory that Go allocated with the value's real type, so
 // the collector knows its pointers. Only bytes that hold no pointer are written
 // through the view; strings, slices and maps are written through typed

@@ -154,9 +154,9 @@ func TestRestoredFloatsKeepTheirLanes(t *testing.T) {
 			x := []float64{
 				math.Float64frombits(r.Uint64()),
 				float64(math.Float32frombits(r.Uint32())),
-				g.origin + (float64(int32(r.Uint32())>>r.IntN(32))+0.5)*g.step, // a tie
-				g.min + r.NormFloat64()*g.step,
-				g.max + r.NormFloat64()*g.step,
+				g.Origin + (float64(int32(r.Uint32())>>r.IntN(32))+0.5)*g.Step, // a tie
+				g.Min + r.NormFloat64()*g.Step,
+				g.Max + r.NormFloat64()*g.Step,
 			}[r.IntN(5)]
 			checkStable(t, p32, float32(x))
 			checkStable(t, p64, x)
@@ -166,7 +166,8 @@ func TestRestoredFloatsKeepTheirLanes(t *testing.T) {
 
 // randomQuat favours the awkward ones: ties, zeros, and parts at the threshold.
 func randomQuat(r *rand.Rand) quat {
-	q := quat{r.NormFloat64(), r.NormFloat64(), r.NormFloat64(), r.NormFloat64()}
+	q := [4]float64{r.NormFloat64(), r.NormFloat64(), r.NormFloat64(), r.NormFloat64()}
+	length := func() float64 { return math.Sqrt(quatOf(&q).dot(quatOf(&q))) }
 	switch r.IntN(5) {
 	case 0:
 		q[r.IntN(4)], q[r.IntN(4)] = 0, 0
@@ -177,19 +178,18 @@ func randomQuat(r *rand.Rand) quat {
 	case 2:
 		i := r.IntN(4)
 		q[i] = 0
-		q.scale(math.Sqrt((1 - largeEnough*largeEnough) / q.dot(&q)))
+		q = quatOf(&q).times(math.Sqrt(1-largeEnough*largeEnough) / length()).parts()
 		q[i] = largeEnough + r.NormFloat64()/1000
 	}
-	q.scale(1 / math.Sqrt(q.dot(&q)))
-	return q
+	return quatOf(&q).times(1 / length())
 }
 
 func degreesBetween(a, b quat) float64 {
-	return 2 * math.Acos(min(1, math.Abs(a.dot(&b))/math.Sqrt(a.dot(&a)*b.dot(&b)))) * 180 / math.Pi
+	return 2 * math.Acos(min(1, math.Abs(a.dot(b))/math.Sqrt(a.dot(a)*b.dot(b)))) * 180 / math.Pi
 }
 
 func narrowQuat(q quat) [4]float32 {
-	return [4]float32{float32(q[0]), float32(q[1]), float32(q[2]), float32(q[3])}
+	return [4]float32{float32(q.x), float32(q.y), float32(q.z), float32(q.w)}
 }
 
 func TestQuaternionsAreCloseAndKeepTheirLanes(t *testing.T) {

@@ -3,6 +3,8 @@ package snapshot
 import (
 	"fmt"
 	"math"
+
+	"github.com/tandem/tandem/snapshot/internal/kernel"
 )
 
 // A unit quaternion travels as three of its parts: the fourth follows from
@@ -28,7 +30,9 @@ const (
 	leastImplied = 0.4
 )
 
-type quat [4]float64
+// A quat is a struct rather than an array so that it lives in registers. The
+// names say only where each part lies in memory.
+type quat struct{ x, y, z, w float64 }
 
 func newQuat(width int, parts string, f format) (scalar, error) {
 	if f.bits == 0 {
@@ -40,57 +44,67 @@ func newQuat(width int, parts string, f format) (scalar, error) {
 	perStep := float64(int(1)<<(f.bits-1)-1) * math.Sqrt2
 	return scalar{
 		kind: kindQuat, width: width, memory: width, format: f, parts: parts,
-		grid: grid{step: 1 / perStep, perStep: perStep},
+		grid: grid{Grid: kernel.Grid{Step: 1 / perStep, PerStep: perStep}},
 	}, nil
 }
 
-func (q *quat) dot(r *quat) float64 {
-	return float64(q[0]*r[0]) + float64(q[1]*r[1]) + float64(q[2]*r[2]) + float64(q[3]*r[3])
+func quatOf(parts *[4]float64) quat { return quat{parts[0], parts[1], parts[2], parts[3]} }
+
+func (q quat) parts() [4]float64 { return [4]float64{q.x, q.y, q.z, q.w} }
+
+func (q quat) dot(r quat) float64 {
+	return (float64(q.x*r.x) + float64(q.y*r.y)) + (float64(q.z*r.z) + float64(q.w*r.w))
 }
 
-func (q *quat) scale(by float64) {
-	for i := range q {
-		q[i] *= by
-	}
+func (q quat) times(k float64) quat { return quat{q.x * k, q.y * k, q.z * k, q.w * k} }
+
+// swapped exchanges part i with the last.
+func (q quat) swapped(i int) quat {
+	var parts [4]float64
+	parts[0], parts[1], parts[2] = q.x, q.y, q.z
+	parts[3] = q.w
+	parts[3], parts[i&3] = parts[i&3], q.w
+	return quatOf(&parts)
 }
 
 // quantiseQuat is stable under restoring: rounding can carry a part across
 // largeEnough, so a value that is exactly some code's is given that code, and
 // any other value is given the code of the one that it rounds to.
 func (s *scalar) quantiseQuat(q quat) (code uint64, clamped bool) {
-	norm := q.dot(&q)
+	norm := q.dot(q)
 	if usable := norm > 1e-30 && norm < 1e30; !usable {
 		return 0, q != quat{}
 	}
-	if code, ok := s.exactQuat(&q); ok {
-		return code, false
+	if s.onGrid(q.x) || s.onGrid(q.y) {
+		if code, ok := s.exactQuat(q); ok {
+			return code, false
+		}
 	}
-	q.scale(1 / math.Sqrt(norm))
-	out := 3
-	for out > 0 && math.Abs(q[out]) < largeEnough {
-		out--
-	}
-	if q[out] < 0 {
-		q.scale(-1)
-	}
-	code = s.quatCode(&q, out)
-	q = s.quat(code)
-	if s.onGrid(q[out]) { // only then can a second code have the same value
-		code, _ = s.exactQuat(&q)
+	// Which part is left out is as good as random, so this avoids branches.
+	least := largeEnough * largeEnough * norm
+	large := func(part float64) uint64 { return math.Float64bits(float64(least)-float64(part*part)) >> 63 }
+	out := int(lastSet >> (2 * (large(q.y) | large(q.z)<<1 | large(q.w)<<2)) & 3)
+	q = q.swapped(out)
+	code = s.quatCode(q.times(math.Copysign(1/math.Sqrt(norm), q.w)), out)
+	if s.onGrid(s.stored(code).w) { // only then can a second code have the same value
+		code, _ = s.exactQuat(s.quat(code))
 	}
 	return code, false
 }
 
-func (s *scalar) onGrid(x float64) bool { return s.narrow(float64(s.steps(x))*s.step) == x }
+// lastSet holds, in two bits each, the bit length of the numbers 0 to 7.
+const lastSet uint64 = 0b11_11_11_11_10_10_01_00
+
+func (s *scalar) onGrid(x float64) bool {
+	x = s.narrow(x)
+	return s.narrow(float64(s.Steps(x))*s.Step) == x
+}
 
 // exactQuat returns the first code that restores to exactly q.
-func (s *scalar) exactQuat(q *quat) (code uint64, ok bool) {
-	if !s.onGrid(q[0]) && !s.onGrid(q[1]) {
-		return 0, false
-	}
+func (s *scalar) exactQuat(q quat) (code uint64, ok bool) {
 	for out := 3; out >= 0; out-- {
-		if q[out] >= leastImplied {
-			if code = s.quatCode(q, out); s.quat(code) == *q {
+		if r := q.swapped(out); r.w >= leastImplied {
+			if code = s.quatCode(r, out); s.quat(code) == q {
 				return code, true
 			}
 		}
@@ -98,48 +112,44 @@ func (s *scalar) exactQuat(q *quat) (code uint64, ok bool) {
 	return 0, false
 }
 
-func (s *scalar) quatCode(q *quat, out int) uint64 {
-	code := uint64(4 - out)
-	for i := range 3 {
-		part := q[i]
-		if i == out {
-			part = q[3]
-		}
-		code |= uint64(uint16(s.steps(part))) << (16 + 16*i)
+// quatCode takes a quaternion whose part out has been swapped with the last.
+func (s *scalar) quatCode(q quat, out int) uint64 {
+	return uint64(4-out) | uint64(uint16(s.Steps(q.x)))<<16 | uint64(uint16(s.Steps(q.y)))<<32 | uint64(s.Steps(q.z))<<48
+}
+
+// stored reverses quatCode.
+func (s *scalar) stored(code uint64) quat {
+	q := quat{float64(int16(code>>16)) * s.Step, float64(int16(code>>32)) * s.Step, float64(int16(code>>48)) * s.Step, 0}
+	norm := q.dot(q)
+	if norm > 1 {
+		return q.times(1 / math.Sqrt(norm))
 	}
-	return code
+	q.w = math.Sqrt(1 - norm)
+	return q
 }
 
 // quat returns the value of any code: a unit quaternion, or zero.
-func (s *scalar) quat(code uint64) (q quat) {
+func (s *scalar) quat(code uint64) quat {
 	if uint16(code) == 0 {
-		return q
+		return quat{}
 	}
-	for i := range 3 {
-		q[i] = float64(int16(code>>(16+16*i))) * s.step
-	}
-	if norm := q.dot(&q); norm <= 1 {
-		q[3] = math.Sqrt(1 - norm)
-	} else {
-		q.scale(1 / math.Sqrt(norm))
-	}
-	out := -code & 3
-	q[out], q[3] = q[3], q[out]
-	for i := range q {
-		q[i] = s.narrow(q[i])
-	}
-	return q
+	q := s.stored(code).swapped(int(-code & 3))
+	return quat{s.narrow(q.x), s.narrow(q.y), s.narrow(q.z), s.narrow(q.w)}
 }
 
-func (s *scalar) loadQuat(b []byte) (q quat) {
-	for i := range q {
-		q[i] = s.loadFloat(b[i*s.width:])
+func (s *scalar) loadQuat(b []byte) quat {
+	if s.width == 4 {
+		v := Value[[4]float32](b)
+		return quat{float64(v[0]), float64(v[1]), float64(v[2]), float64(v[3])}
 	}
-	return q
+	return quatOf(Value[[4]float64](b))
 }
 
 func (s *scalar) storeQuat(b []byte, q quat) {
-	for i, part := range q {
-		s.storeFloat(b[i*s.width:], part)
+	if s.width == 4 {
+		v := Value[[4]float32](b)
+		v[0], v[1], v[2], v[3] = float32(q.x), float32(q.y), float32(q.z), float32(q.w)
+		return
 	}
+	*Value[quat](b) = q
 }

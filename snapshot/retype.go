@@ -30,7 +30,7 @@ func convertCode(from, to *scalar, code uint64) uint64 {
 	case !from.isInteger():
 		x := from.float(code)
 		if from.kind == kindAngle && to.kind == kindAngle { // the unit may have changed
-			x *= float64(to.turn) * to.step / (float64(from.turn) * from.step)
+			x *= float64(to.turn) * to.Step / (float64(from.turn) * from.Step)
 		}
 		return to.floatCode(x)
 	}
@@ -81,16 +81,17 @@ func (s *scalar) integerCode(v uint64, negative bool) uint64 {
 }
 
 // reorderParts follows a quaternion's fields to their new places, if they have kept their names.
-func reorderParts(q quat, from, to string) (moved quat) {
+func reorderParts(q quat, from, to string) quat {
 	if from == "" || to == "" {
 		return q
 	}
+	var moved [4]float64
 	for i, name := range strings.Split(to, ",") {
 		at := slices.Index(strings.Split(from, ","), name)
 		if at < 0 {
 			return q
 		}
-		moved[i] = q[at]
+		moved[i] = q.parts()[at]
 	}
-	return moved
+	return quatOf(&moved)
 }

@@ -11,37 +11,64 @@ package kernel
 func changesAVX2(masks *uint64, values *byte, shadow *byte, length int, block int, advance int, perWindow int, tops uint64) uint64
 
 //go:noescape
-func quantiseBitsSingle(lanes *uint32, values *byte, stride int, n int, rows uint64, flip uint32) (changed uint64)
+func quantiseBitsSingle(field *float64, lanes *uint32, values *byte, rows uint64) (changed uint64, skipped uint64)
 
 //go:noescape
-func quantiseGridSingle(lanes *uint32, values *byte, stride int, n int, rows uint64, grid *[5]float64) (changed uint64, skipped uint64)
+func restoreBitsSingle(field *float64, lanes *uint32, values *byte, rows uint64)
 
 //go:noescape
-func quantiseBitsPair(lanes *uint32, values *byte, stride int, n int, rows uint64, flip uint32) (changed uint64)
+func blendBitsSingle(field *float64, lanes *uint32, values *byte, rows uint64, to *uint32, t float32)
 
 //go:noescape
-func quantiseGridPair(lanes *uint32, values *byte, stride int, n int, rows uint64, grid *[5]float64) (changed uint64, skipped uint64)
+func quantiseBitsPair(field *float64, lanes *uint32, values *byte, rows uint64) (changed uint64, skipped uint64)
 
 //go:noescape
-func quantiseBitsStrided(lanes *uint32, values *byte, stride int, n int, rows uint64, flip uint32) (changed uint64)
+func restoreBitsPair(field *float64, lanes *uint32, values *byte, rows uint64)
 
 //go:noescape
-func quantiseGridStrided(lanes *uint32, values *byte, stride int, n int, rows uint64, grid *[5]float64) (changed uint64, skipped uint64)
+func blendBitsPair(field *float64, lanes *uint32, values *byte, rows uint64, to *uint32, t float32)
 
 //go:noescape
-func restoreBitsSingle(values *byte, lanes *uint32, n int, rows uint64, flip uint32)
+func quantiseBitsStrided(field *float64, lanes *uint32, values *byte, rows uint64) (changed uint64, skipped uint64)
 
 //go:noescape
-func restoreGridSingle(values *byte, lanes *uint32, n int, rows uint64, grid *[5]float64)
+func restoreBitsStrided(field *float64, lanes *uint32, values *byte, rows uint64)
 
 //go:noescape
-func blendGridSingle(values *byte, lanes *uint32, to *uint32, n int, rows uint64, grid *[5]float64, t float64)
+func blendBitsStrided(field *float64, lanes *uint32, values *byte, rows uint64, to *uint32, t float32)
 
 //go:noescape
-func restoreBitsPair(values *byte, lanes *uint32, n int, rows uint64, flip uint32)
+func quantiseGrid32Single(field *float64, lanes *uint32, values *byte, rows uint64) (changed uint64, skipped uint64)
 
 //go:noescape
-func restoreGridPair(values *byte, lanes *uint32, n int, rows uint64, grid *[5]float64)
+func restoreGrid32Single(field *float64, lanes *uint32, values *byte, rows uint64)
 
 //go:noescape
-func blendGridPair(values *byte, lanes *uint32, to *uint32, n int, rows uint64, grid *[5]float64, t float64)
+func blendGrid32Single(field *float64, lanes *uint32, values *byte, rows uint64, to *uint32, t float32)
+
+//go:noescape
+func quantiseGrid32Pair(field *float64, lanes *uint32, values *byte, rows uint64) (changed uint64, skipped uint64)
+
+//go:noescape
+func restoreGrid32Pair(field *float64, lanes *uint32, values *byte, rows uint64)
+
+//go:noescape
+func blendGrid32Pair(field *float64, lanes *uint32, values *byte, rows uint64, to *uint32, t float32)
+
+//go:noescape
+func quantiseGrid32Strided(field *float64, lanes *uint32, values *byte, rows uint64) (changed uint64, skipped uint64)
+
+//go:noescape
+func restoreGrid32Strided(field *float64, lanes *uint32, values *byte, rows uint64)
+
+//go:noescape
+func blendGrid32Strided(field *float64, lanes *uint32, values *byte, rows uint64, to *uint32, t float32)
+
+//go:noescape
+func quantiseGrid64Strided(field *float64, lanes *uint32, values *byte, rows uint64) (changed uint64, skipped uint64)
+
+//go:noescape
+func restoreGrid64Strided(field *float64, lanes *uint32, values *byte, rows uint64)
+
+//go:noescape
+func blendGrid64Strided(field *float64, lanes *uint32, values *byte, rows uint64, to *uint32, t float32)

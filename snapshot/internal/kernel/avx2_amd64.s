@@ -142,140 +142,277 @@ DATA shifts<>+24(SB)/4, $0x00000019
 DATA shifts<>+28(SB)/4, $0x00000018
 GLOBL shifts<>(SB), RODATA|NOPTR, $32
 
-// func quantiseBitsSingle(lanes *uint32, values *byte, stride int, n int, rows uint64, flip uint32) (changed uint64)
-// Requires: AVX, AVX2, BMI2
-TEXT ·quantiseBitsSingle(SB), NOSPLIT, $0-56
-	VBROADCASTSS flip+40(FP), Y0
-	MOVQ         lanes+0(FP), AX
-	MOVQ         values+8(FP), CX
-	XORQ         DX, DX
-	MOVQ         rows+32(FP), BX
-	MOVQ         n+24(FP), SI
-	VMOVDQU      shifts<>+0(SB), Y2
-	SUBQ         $0x08, SI
+// func quantiseBitsSingle(field *float64, lanes *uint32, values *byte, rows uint64) (changed uint64, skipped uint64)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·quantiseBitsSingle(SB), NOSPLIT, $0-48
+	MOVQ         field+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	XORQ         SI, SI
 	XORQ         DI, DI
+	VBROADCASTSS 48(AX), Y0
+	POPCNTQ      BX, R9
+	CMPQ         R9, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ       BX, AX
+	VBROADCASTSS (DX)(AX*4), Y1
+	VPSRAD       $0x1f, Y1, Y2
+	VPAND        Y0, Y2, Y2
+	VPXOR        Y2, Y1, Y1
+	VMOVQ        X1, R8
+	MOVL         (CX)(AX*4), R9
+	MOVL         R8, (CX)(AX*4)
+	XORL         R8, R9
+	NEGQ         R9
+	SHRQ         $0x3f, R9
+	SHLXQ        AX, R9, R9
+	ORQ          R9, SI
+	BLSRQ        BX, BX
+	JNZ          row
+	JMP          done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y2
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, R9
+	MOVQ    $0x00000038, R8
+	SUBQ    R9, R8
 
 group:
-	SHRXQ        DI, BX, R8
-	VMOVD        R8, X1
+	SHRXQ        AX, BX, R9
+	VMOVD        R9, X1
 	VPBROADCASTD X1, Y1
 	VPSLLVD      Y2, Y1, Y1
-	VMOVDQU      (CX)(DI*4), Y3
+	VMOVDQU      (DX)(AX*4), Y3
 	VPSRAD       $0x1f, Y3, Y4
 	VPAND        Y0, Y4, Y4
 	VPXOR        Y4, Y3, Y3
-	VMOVDQU      (AX)(DI*4), Y4
+	VMOVDQU      (CX)(AX*4), Y4
 	VBLENDVPS    Y1, Y3, Y4, Y3
-	VMOVDQU      Y3, (AX)(DI*4)
+	VMOVDQU      Y3, (CX)(AX*4)
 	VPCMPEQD     Y4, Y3, Y3
-	VMOVMSKPS    Y3, R8
-	XORL         $0x000000ff, R8
-	SHLXQ        DI, R8, R8
-	ORQ          R8, DX
-	ADDQ         $0x08, DI
-	CMPQ         DI, SI
+	VMOVMSKPS    Y3, R9
+	XORL         $0x000000ff, R9
+	SHLXQ        AX, R9, R9
+	ORQ          R9, SI
+	ADDQ         $0x08, AX
+	CMPQ         AX, R8
 	JLE          group
-	SUBQ         $0x08, DI
-	CMPQ         DI, SI
-	MOVQ         SI, DI
+	SUBQ         $0x08, AX
+	CMPQ         AX, R8
+	MOVQ         R8, AX
 	JLT          group
+
+done:
 	VZEROUPPER
-	MOVQ         DX, changed+48(FP)
+	MOVQ SI, changed+32(FP)
+	MOVQ DI, skipped+40(FP)
 	RET
 
-// func quantiseGridSingle(lanes *uint32, values *byte, stride int, n int, rows uint64, grid *[5]float64) (changed uint64, skipped uint64)
-// Requires: AVX, AVX2, BMI2
-TEXT ·quantiseGridSingle(SB), NOSPLIT, $0-64
-	MOVQ         grid+40(FP), AX
-	VBROADCASTSD 8(AX), Y0
-	MOVQ         grid+40(FP), AX
-	VBROADCASTSD 16(AX), Y1
-	MOVQ         grid+40(FP), AX
-	VBROADCASTSD 24(AX), Y2
-	VCVTPD2PSY   Y2, X2
-	VBROADCASTSS X2, Y2
-	MOVQ         grid+40(FP), AX
-	VBROADCASTSD 32(AX), Y3
-	VCVTPD2PSY   Y3, X3
-	VBROADCASTSS X3, Y3
-	MOVQ         lanes+0(FP), AX
-	MOVQ         values+8(FP), CX
-	XORQ         DX, DX
-	XORQ         BX, BX
-	MOVQ         rows+32(FP), SI
-	MOVQ         n+24(FP), DI
-	VMOVDQU      shifts<>+0(SB), Y5
-	SUBQ         $0x08, DI
-	XORQ         R8, R8
+// func restoreBitsSingle(field *float64, lanes *uint32, values *byte, rows uint64)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·restoreBitsSingle(SB), NOSPLIT, $0-32
+	MOVQ         field+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	VBROADCASTSS 48(AX), Y0
+	POPCNTQ      BX, DI
+	CMPQ         DI, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ BX, AX
+	VMOVD  (CX)(AX*4), X1
+	VPSRAD $0x1f, Y1, Y2
+	VPAND  Y0, Y2, Y2
+	VPXOR  Y2, Y1, Y1
+	VMOVD  X1, (DX)(AX*4)
+	BLSRQ  BX, BX
+	JNZ    row
+	JMP    done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y2
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, DI
+	MOVQ    $0x00000038, SI
+	SUBQ    DI, SI
 
 group:
-	SHRXQ        R8, SI, R9
-	VMOVD        R9, X4
-	VPBROADCASTD X4, Y4
-	VPSLLVD      Y5, Y4, Y4
-	VMOVDQU      (CX)(R8*4), Y6
-	VCMPPS       $0x15, Y3, Y6, Y7
-	VCMPPS       $0x1a, Y2, Y6, Y6
-	VORPS        Y6, Y7, Y7
-	VTESTPS      Y7, Y7
-	JZ           inside
-	MOVQ         $0x000000ff, R9
-	SHLXQ        R8, R9, R9
-	ORQ          R9, BX
-	JMP          next
-
-inside:
-	VCVTPS2PD   (CX)(R8*4), Y6
-	VSUBPD      Y1, Y6, Y6
-	VMULPD      Y0, Y6, Y6
-	VCVTPD2DQY  Y6, X6
-	VCVTPS2PD   16(CX)(R8*4), Y7
-	VSUBPD      Y1, Y7, Y7
-	VMULPD      Y0, Y7, Y7
-	VCVTPD2DQY  Y7, X7
-	VINSERTI128 $0x01, X7, Y6, Y6
-	VMOVDQU     (AX)(R8*4), Y7
-	VBLENDVPS   Y4, Y6, Y7, Y6
-	VMOVDQU     Y6, (AX)(R8*4)
-	VPCMPEQD    Y7, Y6, Y6
-	VMOVMSKPS   Y6, R9
-	XORL        $0x000000ff, R9
-	SHLXQ       R8, R9, R9
-	ORQ         R9, DX
-
-next:
-	ADDQ $0x08, R8
-	CMPQ R8, DI
-	JLE  group
-	SUBQ $0x08, R8
-	CMPQ R8, DI
-	MOVQ DI, R8
-	JLT  group
-	VZEROUPPER
-	MOVQ DX, changed+48(FP)
-	MOVQ BX, skipped+56(FP)
-	RET
-
-// func quantiseBitsPair(lanes *uint32, values *byte, stride int, n int, rows uint64, flip uint32) (changed uint64)
-// Requires: AVX, AVX2, BMI2
-TEXT ·quantiseBitsPair(SB), NOSPLIT, $0-56
-	VBROADCASTSS flip+40(FP), Y0
-	MOVQ         lanes+0(FP), AX
-	MOVQ         values+8(FP), CX
-	XORQ         DX, DX
-	MOVQ         rows+32(FP), BX
-	MOVQ         n+24(FP), SI
-	VMOVDQU      shifts<>+0(SB), Y2
-	SUBQ         $0x08, SI
-	XORQ         DI, DI
-
-group:
-	SHRXQ        DI, BX, R8
-	VMOVD        R8, X1
+	SHRXQ        AX, BX, DI
+	VMOVD        DI, X1
 	VPBROADCASTD X1, Y1
 	VPSLLVD      Y2, Y1, Y1
-	VMOVDQU      (CX)(DI*8), Y3
-	VMOVDQU      32(CX)(DI*8), Y4
+	VMOVDQU      (CX)(AX*4), Y3
+	VPSRAD       $0x1f, Y3, Y4
+	VPAND        Y0, Y4, Y4
+	VPXOR        Y4, Y3, Y3
+
+	// Rows that aren't wanted get back what they had.
+	VMOVMSKPS Y1, DI
+	CMPL      DI, $0x000000ff
+	JEQ       store
+	VMOVDQU   (DX)(AX*4), Y4
+	VBLENDVPS Y1, Y3, Y4, Y3
+
+store:
+	VMOVDQU Y3, (DX)(AX*4)
+	ADDQ    $0x08, AX
+	CMPQ    AX, SI
+	JLE     group
+	SUBQ    $0x08, AX
+	CMPQ    AX, SI
+	MOVQ    SI, AX
+	JLT     group
+
+done:
+	VZEROUPPER
+	RET
+
+// func blendBitsSingle(field *float64, lanes *uint32, values *byte, rows uint64, to *uint32, t float32)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·blendBitsSingle(SB), NOSPLIT, $0-44
+	MOVQ         field+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	MOVQ         to+32(FP), SI
+	VBROADCASTSS t+40(FP), Y0
+	MOVL         $0x3f7fffff, DI
+	VMOVD        DI, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     Y1, Y0, Y1
+	VBROADCASTSS 48(AX), Y2
+	POPCNTQ      BX, R8
+	CMPQ         R8, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ    BX, AX
+	VMOVD     (CX)(AX*4), X3
+	VPSRAD    $0x1f, Y3, Y4
+	VPAND     Y2, Y4, Y4
+	VPXOR     Y4, Y3, Y3
+	VMOVD     (SI)(AX*4), X5
+	VPSRAD    $0x1f, Y5, Y4
+	VPAND     Y2, Y4, Y4
+	VPXOR     Y4, Y5, Y5
+	VSUBPS    Y3, Y5, Y4
+	VMULPS    Y0, Y4, Y4
+	VADDPS    Y3, Y4, Y4
+	VSUBPS    Y4, Y4, Y6
+	VCMPPS    $0x03, Y6, Y6, Y6
+	VBLENDVPS Y1, Y5, Y3, Y3
+	VBLENDVPS Y6, Y3, Y4, Y3
+	VMOVD     X3, (DX)(AX*4)
+	BLSRQ     BX, BX
+	JNZ       row
+	JMP       done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y4
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, R8
+	MOVQ    $0x00000038, DI
+	SUBQ    R8, DI
+
+group:
+	SHRXQ        AX, BX, R8
+	VMOVD        R8, X3
+	VPBROADCASTD X3, Y3
+	VPSLLVD      Y4, Y3, Y3
+	VMOVDQU      (CX)(AX*4), Y5
+	VPSRAD       $0x1f, Y5, Y6
+	VPAND        Y2, Y6, Y6
+	VPXOR        Y6, Y5, Y5
+	VMOVDQU      (SI)(AX*4), Y6
+	VPSRAD       $0x1f, Y6, Y7
+	VPAND        Y2, Y7, Y7
+	VPXOR        Y7, Y6, Y6
+	VSUBPS       Y5, Y6, Y7
+	VMULPS       Y0, Y7, Y7
+	VADDPS       Y5, Y7, Y7
+	VSUBPS       Y7, Y7, Y8
+	VCMPPS       $0x03, Y8, Y8, Y8
+	VBLENDVPS    Y1, Y6, Y5, Y5
+	VBLENDVPS    Y8, Y5, Y7, Y5
+
+	// Rows that aren't wanted get back what they had.
+	VMOVMSKPS Y3, R8
+	CMPL      R8, $0x000000ff
+	JEQ       store
+	VMOVDQU   (DX)(AX*4), Y6
+	VBLENDVPS Y3, Y5, Y6, Y5
+
+store:
+	VMOVDQU Y5, (DX)(AX*4)
+	ADDQ    $0x08, AX
+	CMPQ    AX, DI
+	JLE     group
+	SUBQ    $0x08, AX
+	CMPQ    AX, DI
+	MOVQ    DI, AX
+	JLT     group
+
+done:
+	VZEROUPPER
+	RET
+
+// func quantiseBitsPair(field *float64, lanes *uint32, values *byte, rows uint64) (changed uint64, skipped uint64)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·quantiseBitsPair(SB), NOSPLIT, $0-48
+	MOVQ         field+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	XORQ         SI, SI
+	XORQ         DI, DI
+	VBROADCASTSS 48(AX), Y0
+	POPCNTQ      BX, R9
+	CMPQ         R9, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ       BX, AX
+	VBROADCASTSD (DX)(AX*8), Y1
+	VPSRAD       $0x1f, Y1, Y2
+	VPAND        Y0, Y2, Y2
+	VPXOR        Y2, Y1, Y1
+	VMOVQ        X1, R8
+	MOVL         (CX)(AX*4), R9
+	MOVL         R8, (CX)(AX*4)
+	XORL         R8, R9
+	SHRQ         $0x20, R8
+	MOVL         256(CX)(AX*4), R10
+	MOVL         R8, 256(CX)(AX*4)
+	XORL         R8, R10
+	ORL          R10, R9
+	NEGQ         R9
+	SHRQ         $0x3f, R9
+	SHLXQ        AX, R9, R9
+	ORQ          R9, SI
+	BLSRQ        BX, BX
+	JNZ          row
+	JMP          done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y2
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, R9
+	MOVQ    $0x00000038, R8
+	SUBQ    R9, R8
+
+group:
+	SHRXQ        AX, BX, R9
+	VMOVD        R9, X1
+	VPBROADCASTD X1, Y1
+	VPSLLVD      Y2, Y1, Y1
+	VMOVDQU      (DX)(AX*8), Y3
+	VMOVDQU      32(DX)(AX*8), Y4
 	VPSRAD       $0x1f, Y3, Y5
 	VPAND        Y0, Y5, Y5
 	VPXOR        Y5, Y3, Y3
@@ -286,62 +423,886 @@ group:
 	VSHUFPS      $0xdd, Y4, Y3, Y3
 	VPERMQ       $0xd8, Y5, Y5
 	VPERMQ       $0xd8, Y3, Y3
-	VMOVDQU      (AX)(DI*4), Y4
+	VMOVDQU      (CX)(AX*4), Y4
 	VBLENDVPS    Y1, Y5, Y4, Y5
-	VMOVDQU      Y5, (AX)(DI*4)
+	VMOVDQU      Y5, (CX)(AX*4)
 	VPCMPEQD     Y4, Y5, Y5
-	VMOVDQU      256(AX)(DI*4), Y4
+	VMOVDQU      256(CX)(AX*4), Y4
 	VBLENDVPS    Y1, Y3, Y4, Y3
-	VMOVDQU      Y3, 256(AX)(DI*4)
+	VMOVDQU      Y3, 256(CX)(AX*4)
 	VPCMPEQD     Y4, Y3, Y3
 	VPAND        Y3, Y5, Y5
-	VMOVMSKPS    Y5, R8
-	XORL         $0x000000ff, R8
-	SHLXQ        DI, R8, R8
-	ORQ          R8, DX
-	ADDQ         $0x08, DI
-	CMPQ         DI, SI
+	VMOVMSKPS    Y5, R9
+	XORL         $0x000000ff, R9
+	SHLXQ        AX, R9, R9
+	ORQ          R9, SI
+	ADDQ         $0x08, AX
+	CMPQ         AX, R8
 	JLE          group
-	SUBQ         $0x08, DI
-	CMPQ         DI, SI
-	MOVQ         SI, DI
+	SUBQ         $0x08, AX
+	CMPQ         AX, R8
+	MOVQ         R8, AX
 	JLT          group
+
+done:
 	VZEROUPPER
-	MOVQ         DX, changed+48(FP)
+	MOVQ SI, changed+32(FP)
+	MOVQ DI, skipped+40(FP)
 	RET
 
-// func quantiseGridPair(lanes *uint32, values *byte, stride int, n int, rows uint64, grid *[5]float64) (changed uint64, skipped uint64)
-// Requires: AVX, AVX2, BMI2
-TEXT ·quantiseGridPair(SB), NOSPLIT, $0-64
-	MOVQ         grid+40(FP), AX
-	VBROADCASTSD 8(AX), Y0
-	MOVQ         grid+40(FP), AX
-	VBROADCASTSD 16(AX), Y1
-	MOVQ         grid+40(FP), AX
-	VBROADCASTSD 24(AX), Y2
-	VCVTPD2PSY   Y2, X2
-	VBROADCASTSS X2, Y2
-	MOVQ         grid+40(FP), AX
-	VBROADCASTSD 32(AX), Y3
-	VCVTPD2PSY   Y3, X3
-	VBROADCASTSS X3, Y3
-	MOVQ         lanes+0(FP), AX
-	MOVQ         values+8(FP), CX
-	XORQ         DX, DX
-	XORQ         BX, BX
-	MOVQ         rows+32(FP), SI
-	MOVQ         n+24(FP), DI
-	VMOVDQU      shifts<>+0(SB), Y5
-	SUBQ         $0x08, DI
-	XORQ         R8, R8
+// func restoreBitsPair(field *float64, lanes *uint32, values *byte, rows uint64)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·restoreBitsPair(SB), NOSPLIT, $0-32
+	MOVQ         field+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	VBROADCASTSS 48(AX), Y0
+	POPCNTQ      BX, DI
+	CMPQ         DI, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ  BX, AX
+	VMOVD   (CX)(AX*4), X1
+	VPINSRD $0x01, 256(CX)(AX*4), X1, X1
+	VPSRAD  $0x1f, Y1, Y2
+	VPAND   Y0, Y2, Y2
+	VPXOR   Y2, Y1, Y1
+	VMOVQ   X1, (DX)(AX*8)
+	BLSRQ   BX, BX
+	JNZ     row
+	JMP     done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y2
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, DI
+	MOVQ    $0x00000038, SI
+	SUBQ    DI, SI
 
 group:
-	SHRXQ        R8, SI, R9
+	SHRXQ        AX, BX, DI
+	VMOVD        DI, X1
+	VPBROADCASTD X1, Y1
+	VPSLLVD      Y2, Y1, Y1
+	VMOVDQU      (CX)(AX*4), Y3
+	VPSRAD       $0x1f, Y3, Y4
+	VPAND        Y0, Y4, Y4
+	VPXOR        Y4, Y3, Y3
+	VMOVDQU      256(CX)(AX*4), Y4
+	VPSRAD       $0x1f, Y4, Y5
+	VPAND        Y0, Y5, Y5
+	VPXOR        Y5, Y4, Y4
+	VUNPCKLPS    Y4, Y3, Y5
+	VUNPCKHPS    Y4, Y3, Y3
+	VINSERTF128  $0x01, X3, Y5, Y4
+	VPERM2F128   $0x31, Y3, Y5, Y3
+
+	// Rows that aren't wanted get back what they had.
+	VMOVMSKPS   Y1, DI
+	CMPL        DI, $0x000000ff
+	JEQ         store
+	VUNPCKLPS   Y1, Y1, Y5
+	VUNPCKHPS   Y1, Y1, Y1
+	VINSERTF128 $0x01, X1, Y5, Y6
+	VPERM2F128  $0x31, Y1, Y5, Y1
+	VMOVDQU     (DX)(AX*8), Y5
+	VMOVDQU     32(DX)(AX*8), Y7
+	VBLENDVPS   Y6, Y4, Y5, Y4
+	VBLENDVPS   Y1, Y3, Y7, Y3
+
+store:
+	VMOVDQU Y4, (DX)(AX*8)
+	VMOVDQU Y3, 32(DX)(AX*8)
+	ADDQ    $0x08, AX
+	CMPQ    AX, SI
+	JLE     group
+	SUBQ    $0x08, AX
+	CMPQ    AX, SI
+	MOVQ    SI, AX
+	JLT     group
+
+done:
+	VZEROUPPER
+	RET
+
+// func blendBitsPair(field *float64, lanes *uint32, values *byte, rows uint64, to *uint32, t float32)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·blendBitsPair(SB), NOSPLIT, $0-44
+	MOVQ         field+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	MOVQ         to+32(FP), SI
+	VBROADCASTSS t+40(FP), Y0
+	MOVL         $0x3f7fffff, DI
+	VMOVD        DI, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     Y1, Y0, Y1
+	VBROADCASTSS 48(AX), Y2
+	POPCNTQ      BX, R8
+	CMPQ         R8, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ    BX, AX
+	VMOVD     (CX)(AX*4), X3
+	VPINSRD   $0x01, 256(CX)(AX*4), X3, X3
+	VPSRAD    $0x1f, Y3, Y4
+	VPAND     Y2, Y4, Y4
+	VPXOR     Y4, Y3, Y3
+	VMOVD     (SI)(AX*4), X5
+	VPINSRD   $0x01, 256(SI)(AX*4), X5, X5
+	VPSRAD    $0x1f, Y5, Y4
+	VPAND     Y2, Y4, Y4
+	VPXOR     Y4, Y5, Y5
+	VSUBPS    Y3, Y5, Y4
+	VMULPS    Y0, Y4, Y4
+	VADDPS    Y3, Y4, Y4
+	VSUBPS    Y4, Y4, Y6
+	VCMPPS    $0x03, Y6, Y6, Y6
+	VBLENDVPS Y1, Y5, Y3, Y3
+	VBLENDVPS Y6, Y3, Y4, Y3
+	VMOVQ     X3, (DX)(AX*8)
+	BLSRQ     BX, BX
+	JNZ       row
+	JMP       done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y4
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, R8
+	MOVQ    $0x00000038, DI
+	SUBQ    R8, DI
+
+group:
+	SHRXQ        AX, BX, R8
+	VMOVD        R8, X3
+	VPBROADCASTD X3, Y3
+	VPSLLVD      Y4, Y3, Y3
+	VMOVDQU      (CX)(AX*4), Y5
+	VPSRAD       $0x1f, Y5, Y6
+	VPAND        Y2, Y6, Y6
+	VPXOR        Y6, Y5, Y5
+	VMOVDQU      (SI)(AX*4), Y6
+	VPSRAD       $0x1f, Y6, Y7
+	VPAND        Y2, Y7, Y7
+	VPXOR        Y7, Y6, Y6
+	VSUBPS       Y5, Y6, Y7
+	VMULPS       Y0, Y7, Y7
+	VADDPS       Y5, Y7, Y7
+	VSUBPS       Y7, Y7, Y8
+	VCMPPS       $0x03, Y8, Y8, Y8
+	VBLENDVPS    Y1, Y6, Y5, Y5
+	VBLENDVPS    Y8, Y5, Y7, Y5
+	VMOVDQU      256(CX)(AX*4), Y6
+	VPSRAD       $0x1f, Y6, Y7
+	VPAND        Y2, Y7, Y7
+	VPXOR        Y7, Y6, Y6
+	VMOVDQU      256(SI)(AX*4), Y7
+	VPSRAD       $0x1f, Y7, Y8
+	VPAND        Y2, Y8, Y8
+	VPXOR        Y8, Y7, Y7
+	VSUBPS       Y6, Y7, Y8
+	VMULPS       Y0, Y8, Y8
+	VADDPS       Y6, Y8, Y8
+	VSUBPS       Y8, Y8, Y9
+	VCMPPS       $0x03, Y9, Y9, Y9
+	VBLENDVPS    Y1, Y7, Y6, Y6
+	VBLENDVPS    Y9, Y6, Y8, Y6
+	VUNPCKLPS    Y6, Y5, Y7
+	VUNPCKHPS    Y6, Y5, Y5
+	VINSERTF128  $0x01, X5, Y7, Y6
+	VPERM2F128   $0x31, Y5, Y7, Y5
+
+	// Rows that aren't wanted get back what they had.
+	VMOVMSKPS   Y3, R8
+	CMPL        R8, $0x000000ff
+	JEQ         store
+	VUNPCKLPS   Y3, Y3, Y7
+	VUNPCKHPS   Y3, Y3, Y3
+	VINSERTF128 $0x01, X3, Y7, Y8
+	VPERM2F128  $0x31, Y3, Y7, Y3
+	VMOVDQU     (DX)(AX*8), Y7
+	VMOVDQU     32(DX)(AX*8), Y9
+	VBLENDVPS   Y8, Y6, Y7, Y6
+	VBLENDVPS   Y3, Y5, Y9, Y5
+
+store:
+	VMOVDQU Y6, (DX)(AX*8)
+	VMOVDQU Y5, 32(DX)(AX*8)
+	ADDQ    $0x08, AX
+	CMPQ    AX, DI
+	JLE     group
+	SUBQ    $0x08, AX
+	CMPQ    AX, DI
+	MOVQ    DI, AX
+	JLT     group
+
+done:
+	VZEROUPPER
+	RET
+
+// func quantiseBitsStrided(field *float64, lanes *uint32, values *byte, rows uint64) (changed uint64, skipped uint64)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·quantiseBitsStrided(SB), NOSPLIT, $0-48
+	MOVQ         field+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	MOVQ         56(AX), SI
+	XORQ         DI, DI
+	XORQ         R8, R8
+	VBROADCASTSS 48(AX), Y0
+	POPCNTQ      BX, R10
+	CMPQ         R10, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ       BX, AX
+	MOVQ         AX, R9
+	IMULQ        SI, R9
+	ADDQ         DX, R9
+	VBROADCASTSS (R9), Y1
+	VPSRAD       $0x1f, Y1, Y2
+	VPAND        Y0, Y2, Y2
+	VPXOR        Y2, Y1, Y1
+	VMOVQ        X1, R9
+	MOVL         (CX)(AX*4), R10
+	MOVL         R9, (CX)(AX*4)
+	XORL         R9, R10
+	NEGQ         R10
+	SHRQ         $0x3f, R10
+	SHLXQ        AX, R10, R10
+	ORQ          R10, DI
+	BLSRQ        BX, BX
+	JNZ          row
+	JMP          done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y2
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, R10
+	MOVQ    $0x00000038, R9
+	SUBQ    R10, R9
+
+group:
+	SHRXQ        AX, BX, R10
+	VMOVD        R10, X1
+	VPBROADCASTD X1, Y1
+	VPSLLVD      Y2, Y1, Y1
+	MOVQ         AX, R10
+	IMULQ        SI, R10
+	ADDQ         DX, R10
+	VBROADCASTSS (R10), Y3
+	VBROADCASTSS (R10)(SI*1), Y4
+	VPBLENDD     $0x02, Y4, Y3, Y3
+	LEAQ         (R10)(SI*2), R10
+	VBROADCASTSS (R10), Y4
+	VPBLENDD     $0x04, Y4, Y3, Y3
+	VBROADCASTSS (R10)(SI*1), Y4
+	VPBLENDD     $0x08, Y4, Y3, Y3
+	LEAQ         (R10)(SI*2), R10
+	VBROADCASTSS (R10), Y4
+	VPBLENDD     $0x10, Y4, Y3, Y3
+	VBROADCASTSS (R10)(SI*1), Y4
+	VPBLENDD     $0x20, Y4, Y3, Y3
+	LEAQ         (R10)(SI*2), R10
+	VBROADCASTSS (R10), Y4
+	VPBLENDD     $0x40, Y4, Y3, Y3
+	VBROADCASTSS (R10)(SI*1), Y4
+	VPBLENDD     $0x80, Y4, Y3, Y3
+	VPSRAD       $0x1f, Y3, Y4
+	VPAND        Y0, Y4, Y4
+	VPXOR        Y4, Y3, Y3
+	VMOVDQU      (CX)(AX*4), Y4
+	VBLENDVPS    Y1, Y3, Y4, Y3
+	VMOVDQU      Y3, (CX)(AX*4)
+	VPCMPEQD     Y4, Y3, Y3
+	VMOVMSKPS    Y3, R10
+	XORL         $0x000000ff, R10
+	SHLXQ        AX, R10, R10
+	ORQ          R10, DI
+	ADDQ         $0x08, AX
+	CMPQ         AX, R9
+	JLE          group
+	SUBQ         $0x08, AX
+	CMPQ         AX, R9
+	MOVQ         R9, AX
+	JLT          group
+
+done:
+	VZEROUPPER
+	MOVQ DI, changed+32(FP)
+	MOVQ R8, skipped+40(FP)
+	RET
+
+// func restoreBitsStrided(field *float64, lanes *uint32, values *byte, rows uint64)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·restoreBitsStrided(SB), NOSPLIT, $0-32
+	MOVQ         field+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	MOVQ         56(AX), SI
+	VBROADCASTSS 48(AX), Y0
+	POPCNTQ      BX, R8
+	CMPQ         R8, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ BX, AX
+	VMOVD  (CX)(AX*4), X1
+	VPSRAD $0x1f, Y1, Y2
+	VPAND  Y0, Y2, Y2
+	VPXOR  Y2, Y1, Y1
+	IMULQ  SI, AX
+	ADDQ   DX, AX
+	VMOVD  X1, (AX)
+	BLSRQ  BX, BX
+	JNZ    row
+	JMP    done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y2
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, R8
+	MOVQ    $0x00000038, DI
+	SUBQ    R8, DI
+
+group:
+	SHRXQ        AX, BX, R8
+	VMOVD        R8, X1
+	VPBROADCASTD X1, Y1
+	VPSLLVD      Y2, Y1, Y1
+	VMOVDQU      (CX)(AX*4), Y3
+	VPSRAD       $0x1f, Y3, Y4
+	VPAND        Y0, Y4, Y4
+	VPXOR        Y4, Y3, Y3
+
+	// Rows that aren't wanted get back what they had.
+	VMOVMSKPS    Y1, R8
+	CMPL         R8, $0x000000ff
+	JEQ          store
+	MOVQ         AX, R8
+	IMULQ        SI, R8
+	ADDQ         DX, R8
+	VBROADCASTSS (R8), Y4
+	VBROADCASTSS (R8)(SI*1), Y5
+	VPBLENDD     $0x02, Y5, Y4, Y4
+	LEAQ         (R8)(SI*2), R8
+	VBROADCASTSS (R8), Y5
+	VPBLENDD     $0x04, Y5, Y4, Y4
+	VBROADCASTSS (R8)(SI*1), Y5
+	VPBLENDD     $0x08, Y5, Y4, Y4
+	LEAQ         (R8)(SI*2), R8
+	VBROADCASTSS (R8), Y5
+	VPBLENDD     $0x10, Y5, Y4, Y4
+	VBROADCASTSS (R8)(SI*1), Y5
+	VPBLENDD     $0x20, Y5, Y4, Y4
+	LEAQ         (R8)(SI*2), R8
+	VBROADCASTSS (R8), Y5
+	VPBLENDD     $0x40, Y5, Y4, Y4
+	VBROADCASTSS (R8)(SI*1), Y5
+	VPBLENDD     $0x80, Y5, Y4, Y4
+	VBLENDVPS    Y1, Y3, Y4, Y3
+
+store:
+	MOVQ         AX, R8
+	IMULQ        SI, R8
+	ADDQ         DX, R8
+	VMOVD        X3, (R8)
+	VEXTRACTPS   $0x01, X3, (R8)(SI*1)
+	LEAQ         (R8)(SI*2), R8
+	VEXTRACTPS   $0x02, X3, (R8)
+	VEXTRACTPS   $0x03, X3, (R8)(SI*1)
+	LEAQ         (R8)(SI*2), R8
+	VEXTRACTF128 $0x01, Y3, X3
+	VMOVD        X3, (R8)
+	VEXTRACTPS   $0x01, X3, (R8)(SI*1)
+	LEAQ         (R8)(SI*2), R8
+	VEXTRACTPS   $0x02, X3, (R8)
+	VEXTRACTPS   $0x03, X3, (R8)(SI*1)
+	ADDQ         $0x08, AX
+	CMPQ         AX, DI
+	JLE          group
+	SUBQ         $0x08, AX
+	CMPQ         AX, DI
+	MOVQ         DI, AX
+	JLT          group
+
+done:
+	VZEROUPPER
+	RET
+
+// func blendBitsStrided(field *float64, lanes *uint32, values *byte, rows uint64, to *uint32, t float32)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·blendBitsStrided(SB), NOSPLIT, $0-44
+	MOVQ         field+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	MOVQ         56(AX), SI
+	MOVQ         to+32(FP), DI
+	VBROADCASTSS t+40(FP), Y0
+	MOVL         $0x3f7fffff, R8
+	VMOVD        R8, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     Y1, Y0, Y1
+	VBROADCASTSS 48(AX), Y2
+	POPCNTQ      BX, R9
+	CMPQ         R9, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ    BX, AX
+	VMOVD     (CX)(AX*4), X3
+	VPSRAD    $0x1f, Y3, Y4
+	VPAND     Y2, Y4, Y4
+	VPXOR     Y4, Y3, Y3
+	VMOVD     (DI)(AX*4), X5
+	VPSRAD    $0x1f, Y5, Y4
+	VPAND     Y2, Y4, Y4
+	VPXOR     Y4, Y5, Y5
+	VSUBPS    Y3, Y5, Y4
+	VMULPS    Y0, Y4, Y4
+	VADDPS    Y3, Y4, Y4
+	VSUBPS    Y4, Y4, Y6
+	VCMPPS    $0x03, Y6, Y6, Y6
+	VBLENDVPS Y1, Y5, Y3, Y3
+	VBLENDVPS Y6, Y3, Y4, Y3
+	IMULQ     SI, AX
+	ADDQ      DX, AX
+	VMOVD     X3, (AX)
+	BLSRQ     BX, BX
+	JNZ       row
+	JMP       done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y4
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, R9
+	MOVQ    $0x00000038, R8
+	SUBQ    R9, R8
+
+group:
+	SHRXQ        AX, BX, R9
+	VMOVD        R9, X3
+	VPBROADCASTD X3, Y3
+	VPSLLVD      Y4, Y3, Y3
+	VMOVDQU      (CX)(AX*4), Y5
+	VPSRAD       $0x1f, Y5, Y6
+	VPAND        Y2, Y6, Y6
+	VPXOR        Y6, Y5, Y5
+	VMOVDQU      (DI)(AX*4), Y6
+	VPSRAD       $0x1f, Y6, Y7
+	VPAND        Y2, Y7, Y7
+	VPXOR        Y7, Y6, Y6
+	VSUBPS       Y5, Y6, Y7
+	VMULPS       Y0, Y7, Y7
+	VADDPS       Y5, Y7, Y7
+	VSUBPS       Y7, Y7, Y8
+	VCMPPS       $0x03, Y8, Y8, Y8
+	VBLENDVPS    Y1, Y6, Y5, Y5
+	VBLENDVPS    Y8, Y5, Y7, Y5
+
+	// Rows that aren't wanted get back what they had.
+	VMOVMSKPS    Y3, R9
+	CMPL         R9, $0x000000ff
+	JEQ          store
+	MOVQ         AX, R9
+	IMULQ        SI, R9
+	ADDQ         DX, R9
+	VBROADCASTSS (R9), Y6
+	VBROADCASTSS (R9)(SI*1), Y7
+	VPBLENDD     $0x02, Y7, Y6, Y6
+	LEAQ         (R9)(SI*2), R9
+	VBROADCASTSS (R9), Y7
+	VPBLENDD     $0x04, Y7, Y6, Y6
+	VBROADCASTSS (R9)(SI*1), Y7
+	VPBLENDD     $0x08, Y7, Y6, Y6
+	LEAQ         (R9)(SI*2), R9
+	VBROADCASTSS (R9), Y7
+	VPBLENDD     $0x10, Y7, Y6, Y6
+	VBROADCASTSS (R9)(SI*1), Y7
+	VPBLENDD     $0x20, Y7, Y6, Y6
+	LEAQ         (R9)(SI*2), R9
+	VBROADCASTSS (R9), Y7
+	VPBLENDD     $0x40, Y7, Y6, Y6
+	VBROADCASTSS (R9)(SI*1), Y7
+	VPBLENDD     $0x80, Y7, Y6, Y6
+	VBLENDVPS    Y3, Y5, Y6, Y5
+
+store:
+	MOVQ         AX, R9
+	IMULQ        SI, R9
+	ADDQ         DX, R9
+	VMOVD        X5, (R9)
+	VEXTRACTPS   $0x01, X5, (R9)(SI*1)
+	LEAQ         (R9)(SI*2), R9
+	VEXTRACTPS   $0x02, X5, (R9)
+	VEXTRACTPS   $0x03, X5, (R9)(SI*1)
+	LEAQ         (R9)(SI*2), R9
+	VEXTRACTF128 $0x01, Y5, X5
+	VMOVD        X5, (R9)
+	VEXTRACTPS   $0x01, X5, (R9)(SI*1)
+	LEAQ         (R9)(SI*2), R9
+	VEXTRACTPS   $0x02, X5, (R9)
+	VEXTRACTPS   $0x03, X5, (R9)(SI*1)
+	ADDQ         $0x08, AX
+	CMPQ         AX, R8
+	JLE          group
+	SUBQ         $0x08, AX
+	CMPQ         AX, R8
+	MOVQ         R8, AX
+	JLT          group
+
+done:
+	VZEROUPPER
+	RET
+
+// func quantiseGrid32Single(field *float64, lanes *uint32, values *byte, rows uint64) (changed uint64, skipped uint64)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·quantiseGrid32Single(SB), NOSPLIT, $0-48
+	MOVQ         field+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	XORQ         SI, SI
+	XORQ         DI, DI
+	VBROADCASTSD 8(AX), Y0
+	VBROADCASTSD 16(AX), Y1
+	VBROADCASTSS 40(AX), Y2
+	VBROADCASTSS 44(AX), Y3
+	POPCNTQ      BX, R9
+	CMPQ         R9, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ       BX, AX
+	VBROADCASTSS (DX)(AX*4), Y4
+	VCMPPS       $0x15, Y3, Y4, Y5
+	VCMPPS       $0x1a, Y2, Y4, Y6
+	VORPS        Y6, Y5, Y5
+	VTESTPS      Y5, Y5
+	JZ           row_inside
+	MOVQ         $0x00000001, R8
+	SHLXQ        AX, R8, R8
+	ANDQ         BX, R8
+	ORQ          R8, DI
+	JMP          next_row
+
+row_inside:
+	VCVTPS2PD  X4, Y4
+	VSUBPD     Y1, Y4, Y4
+	VMULPD     Y0, Y4, Y4
+	VCVTPD2DQY Y4, X4
+	VMOVQ      X4, R8
+	MOVL       (CX)(AX*4), R9
+	MOVL       R8, (CX)(AX*4)
+	XORL       R8, R9
+	NEGQ       R9
+	SHRQ       $0x3f, R9
+	SHLXQ      AX, R9, R9
+	ORQ        R9, SI
+
+next_row:
+	BLSRQ BX, BX
+	JNZ   row
+	JMP   done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y5
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, R9
+	MOVQ    $0x00000038, R8
+	SUBQ    R9, R8
+
+group:
+	SHRXQ        AX, BX, R9
 	VMOVD        R9, X4
 	VPBROADCASTD X4, Y4
 	VPSLLVD      Y5, Y4, Y4
-	VMOVDQU      (CX)(R8*8), Y6
-	VMOVDQU      32(CX)(R8*8), Y7
+	VMOVDQU      (DX)(AX*4), Y6
+	VCMPPS       $0x15, Y3, Y6, Y7
+	VCMPPS       $0x1a, Y2, Y6, Y6
+	VORPS        Y6, Y7, Y7
+	VTESTPS      Y7, Y7
+	JZ           group_inside
+	MOVQ         $0x000000ff, R9
+	SHLXQ        AX, R9, R9
+	ANDQ         BX, R9
+	ORQ          R9, DI
+	JMP          next_group
+
+group_inside:
+	VCVTPS2PD   (DX)(AX*4), Y6
+	VCVTPS2PD   16(DX)(AX*4), Y7
+	VSUBPD      Y1, Y6, Y6
+	VMULPD      Y0, Y6, Y6
+	VCVTPD2DQY  Y6, X6
+	VSUBPD      Y1, Y7, Y7
+	VMULPD      Y0, Y7, Y7
+	VCVTPD2DQY  Y7, X7
+	VINSERTI128 $0x01, X7, Y6, Y6
+	VMOVDQU     (CX)(AX*4), Y7
+	VBLENDVPS   Y4, Y6, Y7, Y6
+	VMOVDQU     Y6, (CX)(AX*4)
+	VPCMPEQD    Y7, Y6, Y6
+	VMOVMSKPS   Y6, R9
+	XORL        $0x000000ff, R9
+	SHLXQ       AX, R9, R9
+	ORQ         R9, SI
+
+next_group:
+	ADDQ $0x08, AX
+	CMPQ AX, R8
+	JLE  group
+	SUBQ $0x08, AX
+	CMPQ AX, R8
+	MOVQ R8, AX
+	JLT  group
+
+done:
+	VZEROUPPER
+	MOVQ SI, changed+32(FP)
+	MOVQ DI, skipped+40(FP)
+	RET
+
+// func restoreGrid32Single(field *float64, lanes *uint32, values *byte, rows uint64)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·restoreGrid32Single(SB), NOSPLIT, $0-32
+	MOVQ         field+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	VBROADCASTSD (AX), Y0
+	VBROADCASTSD 16(AX), Y1
+	VBROADCASTSS 40(AX), Y2
+	VBROADCASTSS 44(AX), Y3
+	POPCNTQ      BX, DI
+	CMPQ         DI, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ     BX, AX
+	VMOVD      (CX)(AX*4), X4
+	VCVTDQ2PD  X4, Y4
+	VMULPD     Y0, Y4, Y4
+	VADDPD     Y1, Y4, Y4
+	VCVTPD2PSY Y4, X4
+	VMINPS     Y4, Y3, Y4
+	VMAXPS     Y4, Y2, Y4
+	VMOVD      X4, (DX)(AX*4)
+	BLSRQ      BX, BX
+	JNZ        row
+	JMP        done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y5
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, DI
+	MOVQ    $0x00000038, SI
+	SUBQ    DI, SI
+
+group:
+	SHRXQ        AX, BX, DI
+	VMOVD        DI, X4
+	VPBROADCASTD X4, Y4
+	VPSLLVD      Y5, Y4, Y4
+	VCVTDQ2PD    (CX)(AX*4), Y6
+	VMULPD       Y0, Y6, Y6
+	VADDPD       Y1, Y6, Y6
+	VCVTPD2PSY   Y6, X6
+	VCVTDQ2PD    16(CX)(AX*4), Y7
+	VMULPD       Y0, Y7, Y7
+	VADDPD       Y1, Y7, Y7
+	VCVTPD2PSY   Y7, X7
+	VINSERTF128  $0x01, X7, Y6, Y6
+	VMINPS       Y6, Y3, Y6
+	VMAXPS       Y6, Y2, Y6
+
+	// Rows that aren't wanted get back what they had.
+	VMOVMSKPS Y4, DI
+	CMPL      DI, $0x000000ff
+	JEQ       store
+	VMOVDQU   (DX)(AX*4), Y7
+	VBLENDVPS Y4, Y6, Y7, Y6
+
+store:
+	VMOVDQU Y6, (DX)(AX*4)
+	ADDQ    $0x08, AX
+	CMPQ    AX, SI
+	JLE     group
+	SUBQ    $0x08, AX
+	CMPQ    AX, SI
+	MOVQ    SI, AX
+	JLT     group
+
+done:
+	VZEROUPPER
+	RET
+
+// func blendGrid32Single(field *float64, lanes *uint32, values *byte, rows uint64, to *uint32, t float32)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·blendGrid32Single(SB), NOSPLIT, $0-44
+	MOVQ         field+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	MOVQ         to+32(FP), SI
+	VBROADCASTSS t+40(FP), Y0
+	VCVTPS2PD    X0, Y0
+	VBROADCASTSD (AX), Y1
+	VBROADCASTSD 16(AX), Y2
+	VBROADCASTSS 40(AX), Y3
+	VBROADCASTSS 44(AX), Y4
+	POPCNTQ      BX, R8
+	CMPQ         R8, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ     BX, AX
+	VMOVD      (CX)(AX*4), X5
+	VCVTDQ2PD  X5, Y5
+	VMOVD      (SI)(AX*4), X6
+	VCVTDQ2PD  X6, Y6
+	VSUBPD     Y5, Y6, Y6
+	VMULPD     Y0, Y6, Y6
+	VADDPD     Y6, Y5, Y5
+	VMULPD     Y1, Y5, Y5
+	VADDPD     Y2, Y5, Y5
+	VCVTPD2PSY Y5, X5
+	VMINPS     Y5, Y4, Y5
+	VMAXPS     Y5, Y3, Y5
+	VMOVD      X5, (DX)(AX*4)
+	BLSRQ      BX, BX
+	JNZ        row
+	JMP        done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y6
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, R8
+	MOVQ    $0x00000038, DI
+	SUBQ    R8, DI
+
+group:
+	SHRXQ        AX, BX, R8
+	VMOVD        R8, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      Y6, Y5, Y5
+	VCVTDQ2PD    (CX)(AX*4), Y7
+	VCVTDQ2PD    (SI)(AX*4), Y8
+	VSUBPD       Y7, Y8, Y8
+	VMULPD       Y0, Y8, Y8
+	VADDPD       Y8, Y7, Y7
+	VMULPD       Y1, Y7, Y7
+	VADDPD       Y2, Y7, Y7
+	VCVTPD2PSY   Y7, X7
+	VCVTDQ2PD    16(CX)(AX*4), Y8
+	VCVTDQ2PD    16(SI)(AX*4), Y9
+	VSUBPD       Y8, Y9, Y9
+	VMULPD       Y0, Y9, Y9
+	VADDPD       Y9, Y8, Y8
+	VMULPD       Y1, Y8, Y8
+	VADDPD       Y2, Y8, Y8
+	VCVTPD2PSY   Y8, X8
+	VINSERTF128  $0x01, X8, Y7, Y7
+	VMINPS       Y7, Y4, Y7
+	VMAXPS       Y7, Y3, Y7
+
+	// Rows that aren't wanted get back what they had.
+	VMOVMSKPS Y5, R8
+	CMPL      R8, $0x000000ff
+	JEQ       store
+	VMOVDQU   (DX)(AX*4), Y8
+	VBLENDVPS Y5, Y7, Y8, Y7
+
+store:
+	VMOVDQU Y7, (DX)(AX*4)
+	ADDQ    $0x08, AX
+	CMPQ    AX, DI
+	JLE     group
+	SUBQ    $0x08, AX
+	CMPQ    AX, DI
+	MOVQ    DI, AX
+	JLT     group
+
+done:
+	VZEROUPPER
+	RET
+
+// func quantiseGrid32Pair(field *float64, lanes *uint32, values *byte, rows uint64) (changed uint64, skipped uint64)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·quantiseGrid32Pair(SB), NOSPLIT, $0-48
+	MOVQ         field+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	XORQ         SI, SI
+	XORQ         DI, DI
+	VBROADCASTSD 8(AX), Y0
+	VBROADCASTSD 16(AX), Y1
+	VBROADCASTSS 40(AX), Y2
+	VBROADCASTSS 44(AX), Y3
+	POPCNTQ      BX, R9
+	CMPQ         R9, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ       BX, AX
+	VBROADCASTSD (DX)(AX*8), Y4
+	VCMPPS       $0x15, Y3, Y4, Y5
+	VCMPPS       $0x1a, Y2, Y4, Y6
+	VORPS        Y6, Y5, Y5
+	VTESTPS      Y5, Y5
+	JZ           row_inside
+	MOVQ         $0x00000001, R8
+	SHLXQ        AX, R8, R8
+	ANDQ         BX, R8
+	ORQ          R8, DI
+	JMP          next_row
+
+row_inside:
+	VCVTPS2PD  X4, Y4
+	VSUBPD     Y1, Y4, Y4
+	VMULPD     Y0, Y4, Y4
+	VCVTPD2DQY Y4, X4
+	VMOVQ      X4, R8
+	MOVL       (CX)(AX*4), R9
+	MOVL       R8, (CX)(AX*4)
+	XORL       R8, R9
+	SHRQ       $0x20, R8
+	MOVL       256(CX)(AX*4), R10
+	MOVL       R8, 256(CX)(AX*4)
+	XORL       R8, R10
+	ORL        R10, R9
+	NEGQ       R9
+	SHRQ       $0x3f, R9
+	SHLXQ      AX, R9, R9
+	ORQ        R9, SI
+
+next_row:
+	BLSRQ BX, BX
+	JNZ   row
+	JMP   done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y5
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, R9
+	MOVQ    $0x00000038, R8
+	SUBQ    R9, R8
+
+group:
+	SHRXQ        AX, BX, R9
+	VMOVD        R9, X4
+	VPBROADCASTD X4, Y4
+	VPSLLVD      Y5, Y4, Y4
+	VMOVDQU      (DX)(AX*8), Y6
+	VMOVDQU      32(DX)(AX*8), Y7
 	VCMPPS       $0x15, Y3, Y6, Y8
 	VCMPPS       $0x1a, Y2, Y6, Y6
 	VORPS        Y6, Y8, Y8
@@ -350,156 +1311,351 @@ group:
 	VORPS        Y7, Y6, Y6
 	VORPS        Y8, Y6, Y6
 	VTESTPS      Y6, Y6
-	JZ           inside
+	JZ           group_inside
 	MOVQ         $0x000000ff, R9
-	SHLXQ        R8, R9, R9
-	ORQ          R9, BX
-	JMP          next
+	SHLXQ        AX, R9, R9
+	ANDQ         BX, R9
+	ORQ          R9, DI
+	JMP          next_group
 
-inside:
-	VCVTPS2PD   (CX)(R8*8), Y6
+group_inside:
+	VCVTPS2PD   (DX)(AX*8), Y6
+	VCVTPS2PD   16(DX)(AX*8), Y7
+	VCVTPS2PD   32(DX)(AX*8), Y8
+	VCVTPS2PD   48(DX)(AX*8), Y9
 	VSUBPD      Y1, Y6, Y6
 	VMULPD      Y0, Y6, Y6
 	VCVTPD2DQY  Y6, X6
-	VCVTPS2PD   16(CX)(R8*8), Y7
 	VSUBPD      Y1, Y7, Y7
 	VMULPD      Y0, Y7, Y7
 	VCVTPD2DQY  Y7, X7
-	VCVTPS2PD   32(CX)(R8*8), Y9
-	VSUBPD      Y1, Y9, Y9
-	VMULPD      Y0, Y9, Y9
-	VCVTPD2DQY  Y9, X9
-	VCVTPS2PD   48(CX)(R8*8), Y8
 	VSUBPD      Y1, Y8, Y8
 	VMULPD      Y0, Y8, Y8
 	VCVTPD2DQY  Y8, X8
-	VINSERTI128 $0x01, X9, Y6, Y6
-	VINSERTI128 $0x01, X8, Y7, Y7
+	VSUBPD      Y1, Y9, Y9
+	VMULPD      Y0, Y9, Y9
+	VCVTPD2DQY  Y9, X9
+	VINSERTI128 $0x01, X8, Y6, Y6
+	VINSERTI128 $0x01, X9, Y7, Y7
 	VSHUFPS     $0x88, Y7, Y6, Y8
 	VSHUFPS     $0xdd, Y7, Y6, Y6
-	VMOVDQU     (AX)(R8*4), Y7
+	VMOVDQU     (CX)(AX*4), Y7
 	VBLENDVPS   Y4, Y8, Y7, Y8
-	VMOVDQU     Y8, (AX)(R8*4)
+	VMOVDQU     Y8, (CX)(AX*4)
 	VPCMPEQD    Y7, Y8, Y8
-	VMOVDQU     256(AX)(R8*4), Y7
+	VMOVDQU     256(CX)(AX*4), Y7
 	VBLENDVPS   Y4, Y6, Y7, Y6
-	VMOVDQU     Y6, 256(AX)(R8*4)
+	VMOVDQU     Y6, 256(CX)(AX*4)
 	VPCMPEQD    Y7, Y6, Y6
 	VPAND       Y6, Y8, Y8
 	VMOVMSKPS   Y8, R9
 	XORL        $0x000000ff, R9
-	SHLXQ       R8, R9, R9
-	ORQ         R9, DX
+	SHLXQ       AX, R9, R9
+	ORQ         R9, SI
 
-next:
-	ADDQ $0x08, R8
-	CMPQ R8, DI
+next_group:
+	ADDQ $0x08, AX
+	CMPQ AX, R8
 	JLE  group
-	SUBQ $0x08, R8
-	CMPQ R8, DI
-	MOVQ DI, R8
+	SUBQ $0x08, AX
+	CMPQ AX, R8
+	MOVQ R8, AX
 	JLT  group
+
+done:
 	VZEROUPPER
-	MOVQ DX, changed+48(FP)
-	MOVQ BX, skipped+56(FP)
+	MOVQ SI, changed+32(FP)
+	MOVQ DI, skipped+40(FP)
 	RET
 
-// func quantiseBitsStrided(lanes *uint32, values *byte, stride int, n int, rows uint64, flip uint32) (changed uint64)
-// Requires: AVX, AVX2, BMI2
-TEXT ·quantiseBitsStrided(SB), NOSPLIT, $0-56
-	VBROADCASTSS flip+40(FP), Y0
-	MOVQ         lanes+0(FP), AX
-	MOVQ         values+8(FP), CX
-	XORQ         DX, DX
-	MOVQ         stride+16(FP), BX
-	MOVQ         rows+32(FP), SI
-	MOVQ         n+24(FP), DI
-	VMOVDQU      shifts<>+0(SB), Y2
-	SUBQ         $0x08, DI
-	XORQ         R8, R8
-
-group:
-	SHRXQ        R8, SI, R9
-	VMOVD        R9, X1
-	VPBROADCASTD X1, Y1
-	VPSLLVD      Y2, Y1, Y1
-	MOVQ         R8, R9
-	IMULQ        BX, R9
-	ADDQ         CX, R9
-	VBROADCASTSS (R9), Y3
-	VBROADCASTSS (R9)(BX*1), Y4
-	VPBLENDD     $0x02, Y4, Y3, Y3
-	LEAQ         (R9)(BX*2), R9
-	VBROADCASTSS (R9), Y4
-	VPBLENDD     $0x04, Y4, Y3, Y3
-	VBROADCASTSS (R9)(BX*1), Y4
-	VPBLENDD     $0x08, Y4, Y3, Y3
-	LEAQ         (R9)(BX*2), R9
-	VBROADCASTSS (R9), Y4
-	VPBLENDD     $0x10, Y4, Y3, Y3
-	VBROADCASTSS (R9)(BX*1), Y4
-	VPBLENDD     $0x20, Y4, Y3, Y3
-	LEAQ         (R9)(BX*2), R9
-	VBROADCASTSS (R9), Y4
-	VPBLENDD     $0x40, Y4, Y3, Y3
-	VBROADCASTSS (R9)(BX*1), Y4
-	VPBLENDD     $0x80, Y4, Y3, Y3
-	VPSRAD       $0x1f, Y3, Y4
-	VPAND        Y0, Y4, Y4
-	VPXOR        Y4, Y3, Y3
-	VMOVDQU      (AX)(R8*4), Y4
-	VBLENDVPS    Y1, Y3, Y4, Y3
-	VMOVDQU      Y3, (AX)(R8*4)
-	VPCMPEQD     Y4, Y3, Y3
-	VMOVMSKPS    Y3, R9
-	XORL         $0x000000ff, R9
-	SHLXQ        R8, R9, R9
-	ORQ          R9, DX
-	ADDQ         $0x08, R8
-	CMPQ         R8, DI
-	JLE          group
-	SUBQ         $0x08, R8
-	CMPQ         R8, DI
-	MOVQ         DI, R8
-	JLT          group
-	VZEROUPPER
-	MOVQ         DX, changed+48(FP)
-	RET
-
-// func quantiseGridStrided(lanes *uint32, values *byte, stride int, n int, rows uint64, grid *[5]float64) (changed uint64, skipped uint64)
-// Requires: AVX, AVX2, BMI2
-TEXT ·quantiseGridStrided(SB), NOSPLIT, $0-64
-	MOVQ         grid+40(FP), AX
-	VBROADCASTSD 8(AX), Y0
-	MOVQ         grid+40(FP), AX
+// func restoreGrid32Pair(field *float64, lanes *uint32, values *byte, rows uint64)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·restoreGrid32Pair(SB), NOSPLIT, $0-32
+	MOVQ         field+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	VBROADCASTSD (AX), Y0
 	VBROADCASTSD 16(AX), Y1
-	MOVQ         grid+40(FP), AX
-	VBROADCASTSD 24(AX), Y2
-	VCVTPD2PSY   Y2, X2
-	VBROADCASTSS X2, Y2
-	MOVQ         grid+40(FP), AX
-	VBROADCASTSD 32(AX), Y3
-	VCVTPD2PSY   Y3, X3
-	VBROADCASTSS X3, Y3
-	MOVQ         lanes+0(FP), AX
-	MOVQ         values+8(FP), CX
-	XORQ         DX, DX
-	XORQ         BX, BX
-	MOVQ         stride+16(FP), SI
-	MOVQ         rows+32(FP), DI
-	MOVQ         n+24(FP), R8
-	VMOVDQU      shifts<>+0(SB), Y5
-	SUBQ         $0x08, R8
-	XORQ         R9, R9
+	VBROADCASTSS 40(AX), Y2
+	VBROADCASTSS 44(AX), Y3
+	POPCNTQ      BX, DI
+	CMPQ         DI, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ     BX, AX
+	VMOVD      (CX)(AX*4), X4
+	VPINSRD    $0x01, 256(CX)(AX*4), X4, X4
+	VCVTDQ2PD  X4, Y4
+	VMULPD     Y0, Y4, Y4
+	VADDPD     Y1, Y4, Y4
+	VCVTPD2PSY Y4, X4
+	VMINPS     Y4, Y3, Y4
+	VMAXPS     Y4, Y2, Y4
+	VMOVQ      X4, (DX)(AX*8)
+	BLSRQ      BX, BX
+	JNZ        row
+	JMP        done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y5
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, DI
+	MOVQ    $0x00000038, SI
+	SUBQ    DI, SI
 
 group:
-	SHRXQ        R9, DI, R10
+	SHRXQ        AX, BX, DI
+	VMOVD        DI, X4
+	VPBROADCASTD X4, Y4
+	VPSLLVD      Y5, Y4, Y4
+	VCVTDQ2PD    (CX)(AX*4), Y6
+	VMULPD       Y0, Y6, Y6
+	VADDPD       Y1, Y6, Y6
+	VCVTPD2PSY   Y6, X6
+	VCVTDQ2PD    16(CX)(AX*4), Y7
+	VMULPD       Y0, Y7, Y7
+	VADDPD       Y1, Y7, Y7
+	VCVTPD2PSY   Y7, X7
+	VINSERTF128  $0x01, X7, Y6, Y6
+	VMINPS       Y6, Y3, Y6
+	VMAXPS       Y6, Y2, Y6
+	VCVTDQ2PD    256(CX)(AX*4), Y7
+	VMULPD       Y0, Y7, Y7
+	VADDPD       Y1, Y7, Y7
+	VCVTPD2PSY   Y7, X7
+	VCVTDQ2PD    272(CX)(AX*4), Y8
+	VMULPD       Y0, Y8, Y8
+	VADDPD       Y1, Y8, Y8
+	VCVTPD2PSY   Y8, X8
+	VINSERTF128  $0x01, X8, Y7, Y7
+	VMINPS       Y7, Y3, Y7
+	VMAXPS       Y7, Y2, Y7
+	VUNPCKLPS    Y7, Y6, Y8
+	VUNPCKHPS    Y7, Y6, Y6
+	VINSERTF128  $0x01, X6, Y8, Y7
+	VPERM2F128   $0x31, Y6, Y8, Y6
+
+	// Rows that aren't wanted get back what they had.
+	VMOVMSKPS   Y4, DI
+	CMPL        DI, $0x000000ff
+	JEQ         store
+	VUNPCKLPS   Y4, Y4, Y8
+	VUNPCKHPS   Y4, Y4, Y4
+	VINSERTF128 $0x01, X4, Y8, Y9
+	VPERM2F128  $0x31, Y4, Y8, Y4
+	VMOVDQU     (DX)(AX*8), Y8
+	VMOVDQU     32(DX)(AX*8), Y10
+	VBLENDVPS   Y9, Y7, Y8, Y7
+	VBLENDVPS   Y4, Y6, Y10, Y6
+
+store:
+	VMOVDQU Y7, (DX)(AX*8)
+	VMOVDQU Y6, 32(DX)(AX*8)
+	ADDQ    $0x08, AX
+	CMPQ    AX, SI
+	JLE     group
+	SUBQ    $0x08, AX
+	CMPQ    AX, SI
+	MOVQ    SI, AX
+	JLT     group
+
+done:
+	VZEROUPPER
+	RET
+
+// func blendGrid32Pair(field *float64, lanes *uint32, values *byte, rows uint64, to *uint32, t float32)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·blendGrid32Pair(SB), NOSPLIT, $0-44
+	MOVQ         field+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	MOVQ         to+32(FP), SI
+	VBROADCASTSS t+40(FP), Y0
+	VCVTPS2PD    X0, Y0
+	VBROADCASTSD (AX), Y1
+	VBROADCASTSD 16(AX), Y2
+	VBROADCASTSS 40(AX), Y3
+	VBROADCASTSS 44(AX), Y4
+	POPCNTQ      BX, R8
+	CMPQ         R8, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ     BX, AX
+	VMOVD      (CX)(AX*4), X5
+	VPINSRD    $0x01, 256(CX)(AX*4), X5, X5
+	VCVTDQ2PD  X5, Y5
+	VMOVD      (SI)(AX*4), X6
+	VPINSRD    $0x01, 256(SI)(AX*4), X6, X6
+	VCVTDQ2PD  X6, Y6
+	VSUBPD     Y5, Y6, Y6
+	VMULPD     Y0, Y6, Y6
+	VADDPD     Y6, Y5, Y5
+	VMULPD     Y1, Y5, Y5
+	VADDPD     Y2, Y5, Y5
+	VCVTPD2PSY Y5, X5
+	VMINPS     Y5, Y4, Y5
+	VMAXPS     Y5, Y3, Y5
+	VMOVQ      X5, (DX)(AX*8)
+	BLSRQ      BX, BX
+	JNZ        row
+	JMP        done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y6
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, R8
+	MOVQ    $0x00000038, DI
+	SUBQ    R8, DI
+
+group:
+	SHRXQ        AX, BX, R8
+	VMOVD        R8, X5
+	VPBROADCASTD X5, Y5
+	VPSLLVD      Y6, Y5, Y5
+	VCVTDQ2PD    (CX)(AX*4), Y7
+	VCVTDQ2PD    (SI)(AX*4), Y8
+	VSUBPD       Y7, Y8, Y8
+	VMULPD       Y0, Y8, Y8
+	VADDPD       Y8, Y7, Y7
+	VMULPD       Y1, Y7, Y7
+	VADDPD       Y2, Y7, Y7
+	VCVTPD2PSY   Y7, X7
+	VCVTDQ2PD    16(CX)(AX*4), Y8
+	VCVTDQ2PD    16(SI)(AX*4), Y9
+	VSUBPD       Y8, Y9, Y9
+	VMULPD       Y0, Y9, Y9
+	VADDPD       Y9, Y8, Y8
+	VMULPD       Y1, Y8, Y8
+	VADDPD       Y2, Y8, Y8
+	VCVTPD2PSY   Y8, X8
+	VINSERTF128  $0x01, X8, Y7, Y7
+	VMINPS       Y7, Y4, Y7
+	VMAXPS       Y7, Y3, Y7
+	VCVTDQ2PD    256(CX)(AX*4), Y8
+	VCVTDQ2PD    256(SI)(AX*4), Y9
+	VSUBPD       Y8, Y9, Y9
+	VMULPD       Y0, Y9, Y9
+	VADDPD       Y9, Y8, Y8
+	VMULPD       Y1, Y8, Y8
+	VADDPD       Y2, Y8, Y8
+	VCVTPD2PSY   Y8, X8
+	VCVTDQ2PD    272(CX)(AX*4), Y9
+	VCVTDQ2PD    272(SI)(AX*4), Y10
+	VSUBPD       Y9, Y10, Y10
+	VMULPD       Y0, Y10, Y10
+	VADDPD       Y10, Y9, Y9
+	VMULPD       Y1, Y9, Y9
+	VADDPD       Y2, Y9, Y9
+	VCVTPD2PSY   Y9, X9
+	VINSERTF128  $0x01, X9, Y8, Y8
+	VMINPS       Y8, Y4, Y8
+	VMAXPS       Y8, Y3, Y8
+	VUNPCKLPS    Y8, Y7, Y9
+	VUNPCKHPS    Y8, Y7, Y7
+	VINSERTF128  $0x01, X7, Y9, Y8
+	VPERM2F128   $0x31, Y7, Y9, Y7
+
+	// Rows that aren't wanted get back what they had.
+	VMOVMSKPS   Y5, R8
+	CMPL        R8, $0x000000ff
+	JEQ         store
+	VUNPCKLPS   Y5, Y5, Y9
+	VUNPCKHPS   Y5, Y5, Y5
+	VINSERTF128 $0x01, X5, Y9, Y10
+	VPERM2F128  $0x31, Y5, Y9, Y5
+	VMOVDQU     (DX)(AX*8), Y9
+	VMOVDQU     32(DX)(AX*8), Y11
+	VBLENDVPS   Y10, Y8, Y9, Y8
+	VBLENDVPS   Y5, Y7, Y11, Y7
+
+store:
+	VMOVDQU Y8, (DX)(AX*8)
+	VMOVDQU Y7, 32(DX)(AX*8)
+	ADDQ    $0x08, AX
+	CMPQ    AX, DI
+	JLE     group
+	SUBQ    $0x08, AX
+	CMPQ    AX, DI
+	MOVQ    DI, AX
+	JLT     group
+
+done:
+	VZEROUPPER
+	RET
+
+// func quantiseGrid32Strided(field *float64, lanes *uint32, values *byte, rows uint64) (changed uint64, skipped uint64)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·quantiseGrid32Strided(SB), NOSPLIT, $0-48
+	MOVQ         field+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	MOVQ         56(AX), SI
+	XORQ         DI, DI
+	XORQ         R8, R8
+	VBROADCASTSD 8(AX), Y0
+	VBROADCASTSD 16(AX), Y1
+	VBROADCASTSS 40(AX), Y2
+	VBROADCASTSS 44(AX), Y3
+	POPCNTQ      BX, R10
+	CMPQ         R10, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ       BX, AX
+	MOVQ         AX, R9
+	IMULQ        SI, R9
+	ADDQ         DX, R9
+	VBROADCASTSS (R9), Y4
+	VCMPPS       $0x15, Y3, Y4, Y5
+	VCMPPS       $0x1a, Y2, Y4, Y6
+	VORPS        Y6, Y5, Y5
+	VTESTPS      Y5, Y5
+	JZ           row_inside
+	MOVQ         $0x00000001, R9
+	SHLXQ        AX, R9, R9
+	ANDQ         BX, R9
+	ORQ          R9, R8
+	JMP          next_row
+
+row_inside:
+	VCVTPS2PD  X4, Y4
+	VSUBPD     Y1, Y4, Y4
+	VMULPD     Y0, Y4, Y4
+	VCVTPD2DQY Y4, X4
+	VMOVQ      X4, R9
+	MOVL       (CX)(AX*4), R10
+	MOVL       R9, (CX)(AX*4)
+	XORL       R9, R10
+	NEGQ       R10
+	SHRQ       $0x3f, R10
+	SHLXQ      AX, R10, R10
+	ORQ        R10, DI
+
+next_row:
+	BLSRQ BX, BX
+	JNZ   row
+	JMP   done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y5
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, R10
+	MOVQ    $0x00000038, R9
+	SUBQ    R10, R9
+
+group:
+	SHRXQ        AX, BX, R10
 	VMOVD        R10, X4
 	VPBROADCASTD X4, Y4
 	VPSLLVD      Y5, Y4, Y4
-	MOVQ         R9, R10
+	MOVQ         AX, R10
 	IMULQ        SI, R10
-	ADDQ         CX, R10
+	ADDQ         DX, R10
 	VBROADCASTSS (R10), Y6
 	VBROADCASTSS (R10)(SI*1), Y7
 	VPBLENDD     $0x02, Y7, Y6, Y6
@@ -522,171 +1678,221 @@ group:
 	VCMPPS       $0x1a, Y2, Y6, Y8
 	VORPS        Y8, Y7, Y7
 	VTESTPS      Y7, Y7
-	JZ           inside
+	JZ           group_inside
 	MOVQ         $0x000000ff, R10
-	SHLXQ        R9, R10, R10
-	ORQ          R10, BX
-	JMP          next
+	SHLXQ        AX, R10, R10
+	ANDQ         BX, R10
+	ORQ          R10, R8
+	JMP          next_group
 
-inside:
+group_inside:
 	VCVTPS2PD    X6, Y7
+	VEXTRACTF128 $0x01, Y6, X6
+	VCVTPS2PD    X6, Y6
 	VSUBPD       Y1, Y7, Y7
 	VMULPD       Y0, Y7, Y7
 	VCVTPD2DQY   Y7, X7
-	VEXTRACTF128 $0x01, Y6, X6
-	VCVTPS2PD    X6, Y6
 	VSUBPD       Y1, Y6, Y6
 	VMULPD       Y0, Y6, Y6
 	VCVTPD2DQY   Y6, X6
-	VINSERTI128  $0x01, X6, Y7, Y6
-	VMOVDQU      (AX)(R9*4), Y7
-	VBLENDVPS    Y4, Y6, Y7, Y6
-	VMOVDQU      Y6, (AX)(R9*4)
-	VPCMPEQD     Y7, Y6, Y6
-	VMOVMSKPS    Y6, R10
+	VINSERTI128  $0x01, X6, Y7, Y7
+	VMOVDQU      (CX)(AX*4), Y6
+	VBLENDVPS    Y4, Y7, Y6, Y7
+	VMOVDQU      Y7, (CX)(AX*4)
+	VPCMPEQD     Y6, Y7, Y7
+	VMOVMSKPS    Y7, R10
 	XORL         $0x000000ff, R10
-	SHLXQ        R9, R10, R10
-	ORQ          R10, DX
+	SHLXQ        AX, R10, R10
+	ORQ          R10, DI
 
-next:
-	ADDQ $0x08, R9
-	CMPQ R9, R8
+next_group:
+	ADDQ $0x08, AX
+	CMPQ AX, R9
 	JLE  group
-	SUBQ $0x08, R9
-	CMPQ R9, R8
-	MOVQ R8, R9
+	SUBQ $0x08, AX
+	CMPQ AX, R9
+	MOVQ R9, AX
 	JLT  group
+
+done:
 	VZEROUPPER
-	MOVQ DX, changed+48(FP)
-	MOVQ BX, skipped+56(FP)
+	MOVQ DI, changed+32(FP)
+	MOVQ R8, skipped+40(FP)
 	RET
 
-// func restoreBitsSingle(values *byte, lanes *uint32, n int, rows uint64, flip uint32)
-// Requires: AVX, AVX2, BMI2
-TEXT ·restoreBitsSingle(SB), NOSPLIT, $0-36
-	MOVQ         values+0(FP), AX
+// func restoreGrid32Strided(field *float64, lanes *uint32, values *byte, rows uint64)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·restoreGrid32Strided(SB), NOSPLIT, $0-32
+	MOVQ         field+0(FP), AX
 	MOVQ         lanes+8(FP), CX
-	VBROADCASTSS flip+32(FP), Y0
-	MOVQ         rows+24(FP), DX
-	MOVQ         n+16(FP), BX
-	VMOVDQU      shifts<>+0(SB), Y2
-	SUBQ         $0x08, BX
-	XORQ         SI, SI
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	MOVQ         56(AX), SI
+	VBROADCASTSD (AX), Y0
+	VBROADCASTSD 16(AX), Y1
+	VBROADCASTSS 40(AX), Y2
+	VBROADCASTSS 44(AX), Y3
+	POPCNTQ      BX, R8
+	CMPQ         R8, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ     BX, AX
+	VMOVD      (CX)(AX*4), X4
+	VCVTDQ2PD  X4, Y4
+	VMULPD     Y0, Y4, Y4
+	VADDPD     Y1, Y4, Y4
+	VCVTPD2PSY Y4, X4
+	VMINPS     Y4, Y3, Y4
+	VMAXPS     Y4, Y2, Y4
+	IMULQ      SI, AX
+	ADDQ       DX, AX
+	VMOVD      X4, (AX)
+	BLSRQ      BX, BX
+	JNZ        row
+	JMP        done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y5
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, R8
+	MOVQ    $0x00000038, DI
+	SUBQ    R8, DI
 
 group:
-	SHRXQ        SI, DX, DI
-	VMOVD        DI, X1
-	VPBROADCASTD X1, Y1
-	VPSLLVD      Y2, Y1, Y1
-	VMOVDQU      (CX)(SI*4), Y3
-	VPSRAD       $0x1f, Y3, Y4
-	VPAND        Y0, Y4, Y4
-	VPXOR        Y4, Y3, Y3
-	VMOVDQU      (AX)(SI*4), Y4
-	VBLENDVPS    Y1, Y3, Y4, Y3
-	VMOVDQU      Y3, (AX)(SI*4)
-	ADDQ         $0x08, SI
-	CMPQ         SI, BX
-	JLE          group
-	SUBQ         $0x08, SI
-	CMPQ         SI, BX
-	MOVQ         BX, SI
-	JLT          group
-	VZEROUPPER
-	RET
-
-// func restoreGridSingle(values *byte, lanes *uint32, n int, rows uint64, grid *[5]float64)
-// Requires: AVX, AVX2, BMI2
-TEXT ·restoreGridSingle(SB), NOSPLIT, $0-40
-	MOVQ         values+0(FP), AX
-	MOVQ         lanes+8(FP), CX
-	MOVQ         grid+32(FP), DX
-	VBROADCASTSD (DX), Y0
-	MOVQ         grid+32(FP), DX
-	VBROADCASTSD 16(DX), Y1
-	MOVQ         grid+32(FP), DX
-	VBROADCASTSD 24(DX), Y2
-	VCVTPD2PSY   Y2, X2
-	VBROADCASTSS X2, Y2
-	MOVQ         grid+32(FP), DX
-	VBROADCASTSD 32(DX), Y3
-	VCVTPD2PSY   Y3, X3
-	VBROADCASTSS X3, Y3
-	MOVQ         rows+24(FP), DX
-	MOVQ         n+16(FP), BX
-	VMOVDQU      shifts<>+0(SB), Y5
-	SUBQ         $0x08, BX
-	XORQ         SI, SI
-
-group:
-	SHRXQ        SI, DX, DI
-	VMOVD        DI, X4
+	SHRXQ        AX, BX, R8
+	VMOVD        R8, X4
 	VPBROADCASTD X4, Y4
 	VPSLLVD      Y5, Y4, Y4
-	VCVTDQ2PD    (CX)(SI*4), Y6
+	VCVTDQ2PD    (CX)(AX*4), Y6
 	VMULPD       Y0, Y6, Y6
 	VADDPD       Y1, Y6, Y6
 	VCVTPD2PSY   Y6, X6
-	VCVTDQ2PD    16(CX)(SI*4), Y7
+	VCVTDQ2PD    16(CX)(AX*4), Y7
 	VMULPD       Y0, Y7, Y7
 	VADDPD       Y1, Y7, Y7
 	VCVTPD2PSY   Y7, X7
 	VINSERTF128  $0x01, X7, Y6, Y6
 	VMINPS       Y6, Y3, Y6
 	VMAXPS       Y6, Y2, Y6
-	VMOVDQU      (AX)(SI*4), Y7
+
+	// Rows that aren't wanted get back what they had.
+	VMOVMSKPS    Y4, R8
+	CMPL         R8, $0x000000ff
+	JEQ          store
+	MOVQ         AX, R8
+	IMULQ        SI, R8
+	ADDQ         DX, R8
+	VBROADCASTSS (R8), Y7
+	VBROADCASTSS (R8)(SI*1), Y8
+	VPBLENDD     $0x02, Y8, Y7, Y7
+	LEAQ         (R8)(SI*2), R8
+	VBROADCASTSS (R8), Y8
+	VPBLENDD     $0x04, Y8, Y7, Y7
+	VBROADCASTSS (R8)(SI*1), Y8
+	VPBLENDD     $0x08, Y8, Y7, Y7
+	LEAQ         (R8)(SI*2), R8
+	VBROADCASTSS (R8), Y8
+	VPBLENDD     $0x10, Y8, Y7, Y7
+	VBROADCASTSS (R8)(SI*1), Y8
+	VPBLENDD     $0x20, Y8, Y7, Y7
+	LEAQ         (R8)(SI*2), R8
+	VBROADCASTSS (R8), Y8
+	VPBLENDD     $0x40, Y8, Y7, Y7
+	VBROADCASTSS (R8)(SI*1), Y8
+	VPBLENDD     $0x80, Y8, Y7, Y7
 	VBLENDVPS    Y4, Y6, Y7, Y6
-	VMOVDQU      Y6, (AX)(SI*4)
-	ADDQ         $0x08, SI
-	CMPQ         SI, BX
+
+store:
+	MOVQ         AX, R8
+	IMULQ        SI, R8
+	ADDQ         DX, R8
+	VMOVD        X6, (R8)
+	VEXTRACTPS   $0x01, X6, (R8)(SI*1)
+	LEAQ         (R8)(SI*2), R8
+	VEXTRACTPS   $0x02, X6, (R8)
+	VEXTRACTPS   $0x03, X6, (R8)(SI*1)
+	LEAQ         (R8)(SI*2), R8
+	VEXTRACTF128 $0x01, Y6, X6
+	VMOVD        X6, (R8)
+	VEXTRACTPS   $0x01, X6, (R8)(SI*1)
+	LEAQ         (R8)(SI*2), R8
+	VEXTRACTPS   $0x02, X6, (R8)
+	VEXTRACTPS   $0x03, X6, (R8)(SI*1)
+	ADDQ         $0x08, AX
+	CMPQ         AX, DI
 	JLE          group
-	SUBQ         $0x08, SI
-	CMPQ         SI, BX
-	MOVQ         BX, SI
+	SUBQ         $0x08, AX
+	CMPQ         AX, DI
+	MOVQ         DI, AX
 	JLT          group
+
+done:
 	VZEROUPPER
 	RET
 
-// func blendGridSingle(values *byte, lanes *uint32, to *uint32, n int, rows uint64, grid *[5]float64, t float64)
-// Requires: AVX, AVX2, BMI2
-TEXT ·blendGridSingle(SB), NOSPLIT, $0-56
-	MOVQ         to+16(FP), AX
-	VBROADCASTSD t+48(FP), Y0
-	MOVQ         values+0(FP), CX
-	MOVQ         lanes+8(FP), DX
-	MOVQ         grid+40(FP), BX
-	VBROADCASTSD (BX), Y1
-	MOVQ         grid+40(FP), BX
-	VBROADCASTSD 16(BX), Y2
-	MOVQ         grid+40(FP), BX
-	VBROADCASTSD 24(BX), Y3
-	VCVTPD2PSY   Y3, X3
-	VBROADCASTSS X3, Y3
-	MOVQ         grid+40(FP), BX
-	VBROADCASTSD 32(BX), Y4
-	VCVTPD2PSY   Y4, X4
-	VBROADCASTSS X4, Y4
-	MOVQ         rows+32(FP), BX
-	MOVQ         n+24(FP), SI
-	VMOVDQU      shifts<>+0(SB), Y6
-	SUBQ         $0x08, SI
-	XORQ         DI, DI
+// func blendGrid32Strided(field *float64, lanes *uint32, values *byte, rows uint64, to *uint32, t float32)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·blendGrid32Strided(SB), NOSPLIT, $0-44
+	MOVQ         field+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	MOVQ         56(AX), SI
+	MOVQ         to+32(FP), DI
+	VBROADCASTSS t+40(FP), Y0
+	VCVTPS2PD    X0, Y0
+	VBROADCASTSD (AX), Y1
+	VBROADCASTSD 16(AX), Y2
+	VBROADCASTSS 40(AX), Y3
+	VBROADCASTSS 44(AX), Y4
+	POPCNTQ      BX, R9
+	CMPQ         R9, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ     BX, AX
+	VMOVD      (CX)(AX*4), X5
+	VCVTDQ2PD  X5, Y5
+	VMOVD      (DI)(AX*4), X6
+	VCVTDQ2PD  X6, Y6
+	VSUBPD     Y5, Y6, Y6
+	VMULPD     Y0, Y6, Y6
+	VADDPD     Y6, Y5, Y5
+	VMULPD     Y1, Y5, Y5
+	VADDPD     Y2, Y5, Y5
+	VCVTPD2PSY Y5, X5
+	VMINPS     Y5, Y4, Y5
+	VMAXPS     Y5, Y3, Y5
+	IMULQ      SI, AX
+	ADDQ       DX, AX
+	VMOVD      X5, (AX)
+	BLSRQ      BX, BX
+	JNZ        row
+	JMP        done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y6
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, R9
+	MOVQ    $0x00000038, R8
+	SUBQ    R9, R8
 
 group:
-	SHRXQ        DI, BX, R8
-	VMOVD        R8, X5
+	SHRXQ        AX, BX, R9
+	VMOVD        R9, X5
 	VPBROADCASTD X5, Y5
 	VPSLLVD      Y6, Y5, Y5
-	VCVTDQ2PD    (DX)(DI*4), Y7
-	VCVTDQ2PD    (AX)(DI*4), Y8
+	VCVTDQ2PD    (CX)(AX*4), Y7
+	VCVTDQ2PD    (DI)(AX*4), Y8
 	VSUBPD       Y7, Y8, Y8
 	VMULPD       Y0, Y8, Y8
 	VADDPD       Y8, Y7, Y7
 	VMULPD       Y1, Y7, Y7
 	VADDPD       Y2, Y7, Y7
 	VCVTPD2PSY   Y7, X7
-	VCVTDQ2PD    16(DX)(DI*4), Y8
-	VCVTDQ2PD    16(AX)(DI*4), Y9
+	VCVTDQ2PD    16(CX)(AX*4), Y8
+	VCVTDQ2PD    16(DI)(AX*4), Y9
 	VSUBPD       Y8, Y9, Y9
 	VMULPD       Y0, Y9, Y9
 	VADDPD       Y9, Y8, Y8
@@ -696,230 +1902,434 @@ group:
 	VINSERTF128  $0x01, X8, Y7, Y7
 	VMINPS       Y7, Y4, Y7
 	VMAXPS       Y7, Y3, Y7
-	VMOVDQU      (CX)(DI*4), Y8
+
+	// Rows that aren't wanted get back what they had.
+	VMOVMSKPS    Y5, R9
+	CMPL         R9, $0x000000ff
+	JEQ          store
+	MOVQ         AX, R9
+	IMULQ        SI, R9
+	ADDQ         DX, R9
+	VBROADCASTSS (R9), Y8
+	VBROADCASTSS (R9)(SI*1), Y9
+	VPBLENDD     $0x02, Y9, Y8, Y8
+	LEAQ         (R9)(SI*2), R9
+	VBROADCASTSS (R9), Y9
+	VPBLENDD     $0x04, Y9, Y8, Y8
+	VBROADCASTSS (R9)(SI*1), Y9
+	VPBLENDD     $0x08, Y9, Y8, Y8
+	LEAQ         (R9)(SI*2), R9
+	VBROADCASTSS (R9), Y9
+	VPBLENDD     $0x10, Y9, Y8, Y8
+	VBROADCASTSS (R9)(SI*1), Y9
+	VPBLENDD     $0x20, Y9, Y8, Y8
+	LEAQ         (R9)(SI*2), R9
+	VBROADCASTSS (R9), Y9
+	VPBLENDD     $0x40, Y9, Y8, Y8
+	VBROADCASTSS (R9)(SI*1), Y9
+	VPBLENDD     $0x80, Y9, Y8, Y8
 	VBLENDVPS    Y5, Y7, Y8, Y7
-	VMOVDQU      Y7, (CX)(DI*4)
-	ADDQ         $0x08, DI
-	CMPQ         DI, SI
+
+store:
+	MOVQ         AX, R9
+	IMULQ        SI, R9
+	ADDQ         DX, R9
+	VMOVD        X7, (R9)
+	VEXTRACTPS   $0x01, X7, (R9)(SI*1)
+	LEAQ         (R9)(SI*2), R9
+	VEXTRACTPS   $0x02, X7, (R9)
+	VEXTRACTPS   $0x03, X7, (R9)(SI*1)
+	LEAQ         (R9)(SI*2), R9
+	VEXTRACTF128 $0x01, Y7, X7
+	VMOVD        X7, (R9)
+	VEXTRACTPS   $0x01, X7, (R9)(SI*1)
+	LEAQ         (R9)(SI*2), R9
+	VEXTRACTPS   $0x02, X7, (R9)
+	VEXTRACTPS   $0x03, X7, (R9)(SI*1)
+	ADDQ         $0x08, AX
+	CMPQ         AX, R8
 	JLE          group
-	SUBQ         $0x08, DI
-	CMPQ         DI, SI
-	MOVQ         SI, DI
+	SUBQ         $0x08, AX
+	CMPQ         AX, R8
+	MOVQ         R8, AX
 	JLT          group
+
+done:
 	VZEROUPPER
 	RET
 
-// func restoreBitsPair(values *byte, lanes *uint32, n int, rows uint64, flip uint32)
-// Requires: AVX, AVX2, BMI2
-TEXT ·restoreBitsPair(SB), NOSPLIT, $0-36
-	MOVQ         values+0(FP), AX
+// func quantiseGrid64Strided(field *float64, lanes *uint32, values *byte, rows uint64) (changed uint64, skipped uint64)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·quantiseGrid64Strided(SB), NOSPLIT, $0-48
+	MOVQ         field+0(FP), AX
 	MOVQ         lanes+8(FP), CX
-	VBROADCASTSS flip+32(FP), Y0
-	MOVQ         rows+24(FP), DX
-	MOVQ         n+16(FP), BX
-	VMOVDQU      shifts<>+0(SB), Y2
-	SUBQ         $0x08, BX
-	XORQ         SI, SI
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	MOVQ         56(AX), SI
+	XORQ         DI, DI
+	XORQ         R8, R8
+	VBROADCASTSD 8(AX), Y0
+	VBROADCASTSD 16(AX), Y1
+	VBROADCASTSD 24(AX), Y2
+	VBROADCASTSD 32(AX), Y3
+	POPCNTQ      BX, R10
+	CMPQ         R10, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ       BX, AX
+	MOVQ         AX, R9
+	IMULQ        SI, R9
+	ADDQ         DX, R9
+	VBROADCASTSD (R9), Y4
+	VCMPPD       $0x15, Y3, Y4, Y5
+	VCMPPD       $0x1a, Y2, Y4, Y6
+	VORPS        Y6, Y5, Y5
+	VTESTPS      Y5, Y5
+	JZ           row_inside
+	MOVQ         $0x00000001, R9
+	SHLXQ        AX, R9, R9
+	ANDQ         BX, R9
+	ORQ          R9, R8
+	JMP          next_row
+
+row_inside:
+	VSUBPD     Y1, Y4, Y4
+	VMULPD     Y0, Y4, Y4
+	VCVTPD2DQY Y4, X4
+	VMOVQ      X4, R9
+	MOVL       (CX)(AX*4), R10
+	MOVL       R9, (CX)(AX*4)
+	XORL       R9, R10
+	NEGQ       R10
+	SHRQ       $0x3f, R10
+	SHLXQ      AX, R10, R10
+	ORQ        R10, DI
+
+next_row:
+	BLSRQ BX, BX
+	JNZ   row
+	JMP   done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y5
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, R10
+	MOVQ    $0x00000038, R9
+	SUBQ    R10, R9
 
 group:
-	SHRXQ        SI, DX, DI
-	VMOVD        DI, X1
-	VPBROADCASTD X1, Y1
-	VPSLLVD      Y2, Y1, Y1
-	VMOVDQU      (CX)(SI*4), Y3
-	VPSRAD       $0x1f, Y3, Y4
-	VPAND        Y0, Y4, Y4
-	VPXOR        Y4, Y3, Y3
-	VMOVDQU      256(CX)(SI*4), Y4
-	VPSRAD       $0x1f, Y4, Y5
-	VPAND        Y0, Y5, Y5
-	VPXOR        Y5, Y4, Y4
-	VUNPCKLPS    Y4, Y3, Y5
-	VUNPCKHPS    Y4, Y3, Y3
-	VINSERTF128  $0x01, X3, Y5, Y4
-	VPERM2F128   $0x31, Y3, Y5, Y3
-	VUNPCKLPS    Y1, Y1, Y5
-	VUNPCKHPS    Y1, Y1, Y1
-	VINSERTF128  $0x01, X1, Y5, Y6
-	VPERM2F128   $0x31, Y1, Y5, Y1
-	VMOVDQU      (AX)(SI*8), Y5
-	VBLENDVPS    Y6, Y4, Y5, Y4
-	VMOVDQU      Y4, (AX)(SI*8)
-	VMOVDQU      32(AX)(SI*8), Y4
-	VBLENDVPS    Y1, Y3, Y4, Y3
-	VMOVDQU      Y3, 32(AX)(SI*8)
-	ADDQ         $0x08, SI
-	CMPQ         SI, BX
-	JLE          group
-	SUBQ         $0x08, SI
-	CMPQ         SI, BX
-	MOVQ         BX, SI
-	JLT          group
-	VZEROUPPER
-	RET
-
-// func restoreGridPair(values *byte, lanes *uint32, n int, rows uint64, grid *[5]float64)
-// Requires: AVX, AVX2, BMI2
-TEXT ·restoreGridPair(SB), NOSPLIT, $0-40
-	MOVQ         values+0(FP), AX
-	MOVQ         lanes+8(FP), CX
-	MOVQ         grid+32(FP), DX
-	VBROADCASTSD (DX), Y0
-	MOVQ         grid+32(FP), DX
-	VBROADCASTSD 16(DX), Y1
-	MOVQ         grid+32(FP), DX
-	VBROADCASTSD 24(DX), Y2
-	VCVTPD2PSY   Y2, X2
-	VBROADCASTSS X2, Y2
-	MOVQ         grid+32(FP), DX
-	VBROADCASTSD 32(DX), Y3
-	VCVTPD2PSY   Y3, X3
-	VBROADCASTSS X3, Y3
-	MOVQ         rows+24(FP), DX
-	MOVQ         n+16(FP), BX
-	VMOVDQU      shifts<>+0(SB), Y5
-	SUBQ         $0x08, BX
-	XORQ         SI, SI
-
-group:
-	SHRXQ        SI, DX, DI
-	VMOVD        DI, X4
+	SHRXQ        AX, BX, R10
+	VMOVD        R10, X4
 	VPBROADCASTD X4, Y4
 	VPSLLVD      Y5, Y4, Y4
-	VCVTDQ2PD    (CX)(SI*4), Y6
-	VMULPD       Y0, Y6, Y6
+	MOVQ         AX, R10
+	IMULQ        SI, R10
+	ADDQ         DX, R10
+	VBROADCASTSD (R10), Y6
+	VBROADCASTSD (R10)(SI*1), Y7
+	VPBLENDD     $0x0c, Y7, Y6, Y6
+	LEAQ         (R10)(SI*2), R10
+	VBROADCASTSD (R10), Y7
+	VPBLENDD     $0x30, Y7, Y6, Y6
+	VBROADCASTSD (R10)(SI*1), Y7
+	VPBLENDD     $0xc0, Y7, Y6, Y6
+	LEAQ         (R10)(SI*2), R10
+	VBROADCASTSD (R10), Y7
+	VBROADCASTSD (R10)(SI*1), Y8
+	VPBLENDD     $0x0c, Y8, Y7, Y7
+	LEAQ         (R10)(SI*2), R10
+	VBROADCASTSD (R10), Y8
+	VPBLENDD     $0x30, Y8, Y7, Y7
+	VBROADCASTSD (R10)(SI*1), Y8
+	VPBLENDD     $0xc0, Y8, Y7, Y7
+	VCMPPD       $0x15, Y3, Y6, Y8
+	VCMPPD       $0x1a, Y2, Y6, Y9
+	VORPS        Y9, Y8, Y8
+	VCMPPD       $0x15, Y3, Y7, Y9
+	VCMPPD       $0x1a, Y2, Y7, Y10
+	VORPS        Y10, Y9, Y9
+	VORPS        Y8, Y9, Y9
+	VTESTPS      Y9, Y9
+	JZ           group_inside
+	MOVQ         $0x000000ff, R10
+	SHLXQ        AX, R10, R10
+	ANDQ         BX, R10
+	ORQ          R10, R8
+	JMP          next_group
+
+group_inside:
+	VSUBPD      Y1, Y6, Y6
+	VMULPD      Y0, Y6, Y6
+	VCVTPD2DQY  Y6, X6
+	VSUBPD      Y1, Y7, Y7
+	VMULPD      Y0, Y7, Y7
+	VCVTPD2DQY  Y7, X7
+	VINSERTI128 $0x01, X7, Y6, Y6
+	VMOVDQU     (CX)(AX*4), Y7
+	VBLENDVPS   Y4, Y6, Y7, Y6
+	VMOVDQU     Y6, (CX)(AX*4)
+	VPCMPEQD    Y7, Y6, Y6
+	VMOVMSKPS   Y6, R10
+	XORL        $0x000000ff, R10
+	SHLXQ       AX, R10, R10
+	ORQ         R10, DI
+
+next_group:
+	ADDQ $0x08, AX
+	CMPQ AX, R9
+	JLE  group
+	SUBQ $0x08, AX
+	CMPQ AX, R9
+	MOVQ R9, AX
+	JLT  group
+
+done:
+	VZEROUPPER
+	MOVQ DI, changed+32(FP)
+	MOVQ R8, skipped+40(FP)
+	RET
+
+// func restoreGrid64Strided(field *float64, lanes *uint32, values *byte, rows uint64)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·restoreGrid64Strided(SB), NOSPLIT, $0-32
+	MOVQ         field+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	MOVQ         56(AX), SI
+	VBROADCASTSD 8(AX), Y0
+	VBROADCASTSD 16(AX), Y1
+	VBROADCASTSD 24(AX), Y2
+	VBROADCASTSD 32(AX), Y3
+	POPCNTQ      BX, R8
+	CMPQ         R8, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ    BX, AX
+	VMOVD     (CX)(AX*4), X4
+	VCVTDQ2PD X4, Y4
+	VDIVPD    Y0, Y4, Y4
+	VADDPD    Y1, Y4, Y4
+	VMINPD    Y4, Y3, Y4
+	VMAXPD    Y4, Y2, Y4
+	IMULQ     SI, AX
+	ADDQ      DX, AX
+	VMOVQ     X4, (AX)
+	BLSRQ     BX, BX
+	JNZ       row
+	JMP       done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y5
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, R8
+	MOVQ    $0x00000038, DI
+	SUBQ    R8, DI
+
+group:
+	SHRXQ        AX, BX, R8
+	VMOVD        R8, X4
+	VPBROADCASTD X4, Y4
+	VPSLLVD      Y5, Y4, Y4
+	VCVTDQ2PD    (CX)(AX*4), Y6
+	VDIVPD       Y0, Y6, Y6
 	VADDPD       Y1, Y6, Y6
-	VCVTPD2PSY   Y6, X6
-	VCVTDQ2PD    16(CX)(SI*4), Y7
-	VMULPD       Y0, Y7, Y7
+	VMINPD       Y6, Y3, Y6
+	VMAXPD       Y6, Y2, Y6
+	VCVTDQ2PD    16(CX)(AX*4), Y7
+	VDIVPD       Y0, Y7, Y7
 	VADDPD       Y1, Y7, Y7
-	VCVTPD2PSY   Y7, X7
-	VINSERTF128  $0x01, X7, Y6, Y6
-	VMINPS       Y6, Y3, Y6
-	VMAXPS       Y6, Y2, Y6
-	VCVTDQ2PD    256(CX)(SI*4), Y7
-	VMULPD       Y0, Y7, Y7
-	VADDPD       Y1, Y7, Y7
-	VCVTPD2PSY   Y7, X7
-	VCVTDQ2PD    272(CX)(SI*4), Y8
-	VMULPD       Y0, Y8, Y8
-	VADDPD       Y1, Y8, Y8
-	VCVTPD2PSY   Y8, X8
-	VINSERTF128  $0x01, X8, Y7, Y7
-	VMINPS       Y7, Y3, Y7
-	VMAXPS       Y7, Y2, Y7
-	VUNPCKLPS    Y7, Y6, Y8
-	VUNPCKHPS    Y7, Y6, Y6
-	VINSERTF128  $0x01, X6, Y8, Y7
-	VPERM2F128   $0x31, Y6, Y8, Y6
+	VMINPD       Y7, Y3, Y7
+	VMAXPD       Y7, Y2, Y7
+
+	// Rows that aren't wanted get back what they had.
+	VMOVMSKPS    Y4, R8
+	CMPL         R8, $0x000000ff
+	JEQ          store
 	VUNPCKLPS    Y4, Y4, Y8
 	VUNPCKHPS    Y4, Y4, Y4
 	VINSERTF128  $0x01, X4, Y8, Y9
 	VPERM2F128   $0x31, Y4, Y8, Y4
-	VMOVDQU      (AX)(SI*8), Y8
-	VBLENDVPS    Y9, Y7, Y8, Y7
-	VMOVDQU      Y7, (AX)(SI*8)
-	VMOVDQU      32(AX)(SI*8), Y7
-	VBLENDVPS    Y4, Y6, Y7, Y6
-	VMOVDQU      Y6, 32(AX)(SI*8)
-	ADDQ         $0x08, SI
-	CMPQ         SI, BX
+	MOVQ         AX, R8
+	IMULQ        SI, R8
+	ADDQ         DX, R8
+	VBROADCASTSD (R8), Y8
+	VBROADCASTSD (R8)(SI*1), Y10
+	VPBLENDD     $0x0c, Y10, Y8, Y8
+	LEAQ         (R8)(SI*2), R8
+	VBROADCASTSD (R8), Y10
+	VPBLENDD     $0x30, Y10, Y8, Y8
+	VBROADCASTSD (R8)(SI*1), Y10
+	VPBLENDD     $0xc0, Y10, Y8, Y8
+	LEAQ         (R8)(SI*2), R8
+	VBROADCASTSD (R8), Y10
+	VBROADCASTSD (R8)(SI*1), Y11
+	VPBLENDD     $0x0c, Y11, Y10, Y10
+	LEAQ         (R8)(SI*2), R8
+	VBROADCASTSD (R8), Y11
+	VPBLENDD     $0x30, Y11, Y10, Y10
+	VBROADCASTSD (R8)(SI*1), Y11
+	VPBLENDD     $0xc0, Y11, Y10, Y10
+	VBLENDVPS    Y9, Y6, Y8, Y6
+	VBLENDVPS    Y4, Y7, Y10, Y7
+
+store:
+	MOVQ         AX, R8
+	IMULQ        SI, R8
+	ADDQ         DX, R8
+	VMOVQ        X6, (R8)
+	VMOVHPD      X6, (R8)(SI*1)
+	LEAQ         (R8)(SI*2), R8
+	VEXTRACTF128 $0x01, Y6, X6
+	VMOVQ        X6, (R8)
+	VMOVHPD      X6, (R8)(SI*1)
+	LEAQ         (R8)(SI*2), R8
+	VMOVQ        X7, (R8)
+	VMOVHPD      X7, (R8)(SI*1)
+	LEAQ         (R8)(SI*2), R8
+	VEXTRACTF128 $0x01, Y7, X7
+	VMOVQ        X7, (R8)
+	VMOVHPD      X7, (R8)(SI*1)
+	ADDQ         $0x08, AX
+	CMPQ         AX, DI
 	JLE          group
-	SUBQ         $0x08, SI
-	CMPQ         SI, BX
-	MOVQ         BX, SI
+	SUBQ         $0x08, AX
+	CMPQ         AX, DI
+	MOVQ         DI, AX
 	JLT          group
+
+done:
 	VZEROUPPER
 	RET
 
-// func blendGridPair(values *byte, lanes *uint32, to *uint32, n int, rows uint64, grid *[5]float64, t float64)
-// Requires: AVX, AVX2, BMI2
-TEXT ·blendGridPair(SB), NOSPLIT, $0-56
-	MOVQ         to+16(FP), AX
-	VBROADCASTSD t+48(FP), Y0
-	MOVQ         values+0(FP), CX
-	MOVQ         lanes+8(FP), DX
-	MOVQ         grid+40(FP), BX
-	VBROADCASTSD (BX), Y1
-	MOVQ         grid+40(FP), BX
-	VBROADCASTSD 16(BX), Y2
-	MOVQ         grid+40(FP), BX
-	VBROADCASTSD 24(BX), Y3
-	VCVTPD2PSY   Y3, X3
-	VBROADCASTSS X3, Y3
-	MOVQ         grid+40(FP), BX
-	VBROADCASTSD 32(BX), Y4
-	VCVTPD2PSY   Y4, X4
-	VBROADCASTSS X4, Y4
-	MOVQ         rows+32(FP), BX
-	MOVQ         n+24(FP), SI
-	VMOVDQU      shifts<>+0(SB), Y6
-	SUBQ         $0x08, SI
-	XORQ         DI, DI
+// func blendGrid64Strided(field *float64, lanes *uint32, values *byte, rows uint64, to *uint32, t float32)
+// Requires: AVX, AVX2, BMI, BMI2, LZCNT, POPCNT
+TEXT ·blendGrid64Strided(SB), NOSPLIT, $0-44
+	MOVQ         field+0(FP), AX
+	MOVQ         lanes+8(FP), CX
+	MOVQ         values+16(FP), DX
+	MOVQ         rows+24(FP), BX
+	MOVQ         56(AX), SI
+	MOVQ         to+32(FP), DI
+	VBROADCASTSS t+40(FP), Y0
+	VCVTPS2PD    X0, Y0
+	VBROADCASTSD 8(AX), Y1
+	VBROADCASTSD 16(AX), Y2
+	VBROADCASTSD 24(AX), Y3
+	VBROADCASTSD 32(AX), Y4
+	POPCNTQ      BX, R9
+	CMPQ         R9, $0x0e
+	JGE          dense
+
+row:
+	TZCNTQ    BX, AX
+	VMOVD     (CX)(AX*4), X5
+	VCVTDQ2PD X5, Y5
+	VMOVD     (DI)(AX*4), X6
+	VCVTDQ2PD X6, Y6
+	VSUBPD    Y5, Y6, Y6
+	VMULPD    Y0, Y6, Y6
+	VADDPD    Y6, Y5, Y5
+	VDIVPD    Y1, Y5, Y5
+	VADDPD    Y2, Y5, Y5
+	VMINPD    Y5, Y4, Y5
+	VMAXPD    Y5, Y3, Y5
+	IMULQ     SI, AX
+	ADDQ      DX, AX
+	VMOVQ     X5, (AX)
+	BLSRQ     BX, BX
+	JNZ       row
+	JMP       done
+
+dense:
+	VMOVDQU shifts<>+0(SB), Y6
+	TZCNTQ  BX, AX
+	LZCNTQ  BX, R9
+	MOVQ    $0x00000038, R8
+	SUBQ    R9, R8
 
 group:
-	SHRXQ        DI, BX, R8
-	VMOVD        R8, X5
+	SHRXQ        AX, BX, R9
+	VMOVD        R9, X5
 	VPBROADCASTD X5, Y5
 	VPSLLVD      Y6, Y5, Y5
-	VCVTDQ2PD    (DX)(DI*4), Y7
-	VCVTDQ2PD    (AX)(DI*4), Y8
+	VCVTDQ2PD    (CX)(AX*4), Y7
+	VCVTDQ2PD    (DI)(AX*4), Y8
 	VSUBPD       Y7, Y8, Y8
 	VMULPD       Y0, Y8, Y8
 	VADDPD       Y8, Y7, Y7
-	VMULPD       Y1, Y7, Y7
+	VDIVPD       Y1, Y7, Y7
 	VADDPD       Y2, Y7, Y7
-	VCVTPD2PSY   Y7, X7
-	VCVTDQ2PD    16(DX)(DI*4), Y8
-	VCVTDQ2PD    16(AX)(DI*4), Y9
+	VMINPD       Y7, Y4, Y7
+	VMAXPD       Y7, Y3, Y7
+	VCVTDQ2PD    16(CX)(AX*4), Y8
+	VCVTDQ2PD    16(DI)(AX*4), Y9
 	VSUBPD       Y8, Y9, Y9
 	VMULPD       Y0, Y9, Y9
 	VADDPD       Y9, Y8, Y8
-	VMULPD       Y1, Y8, Y8
+	VDIVPD       Y1, Y8, Y8
 	VADDPD       Y2, Y8, Y8
-	VCVTPD2PSY   Y8, X8
-	VINSERTF128  $0x01, X8, Y7, Y7
-	VMINPS       Y7, Y4, Y7
-	VMAXPS       Y7, Y3, Y7
-	VCVTDQ2PD    256(DX)(DI*4), Y8
-	VCVTDQ2PD    256(AX)(DI*4), Y9
-	VSUBPD       Y8, Y9, Y9
-	VMULPD       Y0, Y9, Y9
-	VADDPD       Y9, Y8, Y8
-	VMULPD       Y1, Y8, Y8
-	VADDPD       Y2, Y8, Y8
-	VCVTPD2PSY   Y8, X8
-	VCVTDQ2PD    272(DX)(DI*4), Y9
-	VCVTDQ2PD    272(AX)(DI*4), Y10
-	VSUBPD       Y9, Y10, Y10
-	VMULPD       Y0, Y10, Y10
-	VADDPD       Y10, Y9, Y9
-	VMULPD       Y1, Y9, Y9
-	VADDPD       Y2, Y9, Y9
-	VCVTPD2PSY   Y9, X9
-	VINSERTF128  $0x01, X9, Y8, Y8
-	VMINPS       Y8, Y4, Y8
-	VMAXPS       Y8, Y3, Y8
-	VUNPCKLPS    Y8, Y7, Y9
-	VUNPCKHPS    Y8, Y7, Y7
-	VINSERTF128  $0x01, X7, Y9, Y8
-	VPERM2F128   $0x31, Y7, Y9, Y7
+	VMINPD       Y8, Y4, Y8
+	VMAXPD       Y8, Y3, Y8
+
+	// Rows that aren't wanted get back what they had.
+	VMOVMSKPS    Y5, R9
+	CMPL         R9, $0x000000ff
+	JEQ          store
 	VUNPCKLPS    Y5, Y5, Y9
 	VUNPCKHPS    Y5, Y5, Y5
 	VINSERTF128  $0x01, X5, Y9, Y10
 	VPERM2F128   $0x31, Y5, Y9, Y5
-	VMOVDQU      (CX)(DI*8), Y9
-	VBLENDVPS    Y10, Y8, Y9, Y8
-	VMOVDQU      Y8, (CX)(DI*8)
-	VMOVDQU      32(CX)(DI*8), Y8
-	VBLENDVPS    Y5, Y7, Y8, Y7
-	VMOVDQU      Y7, 32(CX)(DI*8)
-	ADDQ         $0x08, DI
-	CMPQ         DI, SI
+	MOVQ         AX, R9
+	IMULQ        SI, R9
+	ADDQ         DX, R9
+	VBROADCASTSD (R9), Y9
+	VBROADCASTSD (R9)(SI*1), Y11
+	VPBLENDD     $0x0c, Y11, Y9, Y9
+	LEAQ         (R9)(SI*2), R9
+	VBROADCASTSD (R9), Y11
+	VPBLENDD     $0x30, Y11, Y9, Y9
+	VBROADCASTSD (R9)(SI*1), Y11
+	VPBLENDD     $0xc0, Y11, Y9, Y9
+	LEAQ         (R9)(SI*2), R9
+	VBROADCASTSD (R9), Y11
+	VBROADCASTSD (R9)(SI*1), Y12
+	VPBLENDD     $0x0c, Y12, Y11, Y11
+	LEAQ         (R9)(SI*2), R9
+	VBROADCASTSD (R9), Y12
+	VPBLENDD     $0x30, Y12, Y11, Y11
+	VBROADCASTSD (R9)(SI*1), Y12
+	VPBLENDD     $0xc0, Y12, Y11, Y11
+	VBLENDVPS    Y10, Y7, Y9, Y7
+	VBLENDVPS    Y5, Y8, Y11, Y8
+
+store:
+	MOVQ         AX, R9
+	IMULQ        SI, R9
+	ADDQ         DX, R9
+	VMOVQ        X7, (R9)
+	VMOVHPD      X7, (R9)(SI*1)
+	LEAQ         (R9)(SI*2), R9
+	VEXTRACTF128 $0x01, Y7, X7
+	VMOVQ        X7, (R9)
+	VMOVHPD      X7, (R9)(SI*1)
+	LEAQ         (R9)(SI*2), R9
+	VMOVQ        X8, (R9)
+	VMOVHPD      X8, (R9)(SI*1)
+	LEAQ         (R9)(SI*2), R9
+	VEXTRACTF128 $0x01, Y8, X8
+	VMOVQ        X8, (R9)
+	VMOVHPD      X8, (R9)(SI*1)
+	ADDQ         $0x08, AX
+	CMPQ         AX, R8
 	JLE          group
-	SUBQ         $0x08, DI
-	CMPQ         DI, SI
-	MOVQ         SI, DI
+	SUBQ         $0x08, AX
+	CMPQ         AX, R8
+	MOVQ         R8, AX
 	JLT          group
+
+done:
 	VZEROUPPER
 	RET

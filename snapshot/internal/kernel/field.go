@@ -1,171 +1,94 @@
 // Package kernel holds the loops that a tick spends its time in: finding
-// changes, and converting 32-bit fields to lanes and back. Each is written in
-// Go, and again for AVX2 by the generator in gen. The two agree to the bit.
-// The build tag purego leaves the assembly out.
+// changes, and converting fields to lanes and back. Each is written in Go, and
+// again for AVX2 by the generator in gen. The two agree to the bit. The build
+// tag purego leaves the assembly out.
 package kernel
 
 //go:generate env GOWORK=off go run -C gen . -out ../avx2_amd64.s -stubs ../avx2_amd64.go -pkg kernel
 
-import (
-	"math"
-	"math/bits"
-	"unsafe"
-)
-
-// The unsafe code here reads and writes 4 bytes at a time, at offsets that
-// Field.check has found to be inside the slices. Those bytes hold no pointers.
+import "math"
 
 // Rows is the distance from a lane to the next.
 const Rows = 64
 
-// The indices of Field.Grid.
+// A Grid gives a float's lane the number of steps from an origin.
+type Grid struct {
+	Step, PerStep float64
+	Origin        float64 // the value in range that is nearest to 0
+	Min, Max      float64 // values of the field's own type
+}
+
+// Steps returns the lane of x, which is within range. Adding the constant
+// pushes the fraction out of the mantissa, and so rounds with ties to even.
+func (g *Grid) Steps(x float64) int32 {
+	return int32(math.Float64bits(float64((x-g.Origin)*g.PerStep) + 3<<51))
+}
+
+// At32 returns the value of a float32 that is some steps from the origin.
+func (g *Grid) At32(steps float64) float64 {
+	return float64(float32(float64(steps*g.Step) + g.Origin))
+}
+
+// At64 does so for a float64. 7/100 is the float64 0.07, which 7×0.01 is not.
+func (g *Grid) At64(steps float64) float64 { return steps/g.PerStep + g.Origin }
+
+// Clamp brings x into range.
+func (g *Grid) Clamp(x float64) float64 {
+	if x > g.Max {
+		return g.Max
+	}
+	if x < g.Min {
+		return g.Min
+	}
+	return x
+}
+
+// A Form is how a field becomes a lane.
+type Form uint8
+
+// The forms of field.
 const (
-	Step = iota
-	PerStep
-	Origin
-	Min
-	Max
+	Plain   Form = iota // 32 bits as they are
+	Ordered             // 32 bits; if the top one is set, the rest are inverted
+	Grid32              // a float32 on a grid
+	Grid64              // a float64 on a grid
 )
 
-// A Field is a 32-bit word of each value, and how it becomes a lane.
+// A Field is one part of each value in a run.
 //
-// In its methods bit i of rows selects the word at values[i*Stride], and
-// lanes[i]. rows must not be 0. Unselected rows keep their contents, but may be
-// read and written back.
+// In its methods bit i of rows selects the field at values[i*stride], and
+// lanes[i]. rows must not be 0. Other rows keep their contents, but may be read
+// and written back.
 type Field struct {
-	Stride int  // bytes in a value
-	Pair   bool // a value is two such words and no more; the second has the next lane
-	// Flip is the bits to invert in a negative word, unless OnGrid.
-	Flip uint32
-	// OnGrid says that the word is a float32, and its lane counts steps from the
-	// origin. Min and Max are float32 values.
-	OnGrid bool
-	Grid   [5]float64
+	grid         Grid
+	min32, max32 float32
+	flip         uint32
+	stride       int
+	form         Form
+	pair         bool
+	// How far the last lane and the last byte of a row are from its first.
+	lastLane, lastByte int
 }
 
-// check panics unless the slices hold the rows, and returns the words in a row.
-func (f *Field) check(lanes []uint32, values []byte, rows uint64) (words int) {
-	last, extra := bits.Len64(rows)-1, 0
-	if f.Pair {
-		extra = 1
+// NewField returns a field of values that are stride bytes apart. The grid
+// matters only to the forms that have one.
+func NewField(form Form, grid Grid, stride int) Field {
+	f := Field{grid: grid, min32: float32(grid.Min), max32: float32(grid.Max), stride: stride, form: form, lastByte: 3}
+	switch form {
+	case Ordered:
+		f.flip = math.MaxInt32
+	case Grid64:
+		f.lastByte = 7
 	}
-	_, _ = lanes[last+extra*Rows], values[last*f.Stride+extra*4+3]
-	return 1 + extra
+	return f
 }
 
-func word(values []byte, offset int) *uint32 {
-	return (*uint32)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(values)), offset))
-}
-
-func cell(lanes []uint32, i int) *uint32 {
-	return (*uint32)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(lanes)), 4*i))
-}
-
-func flip(w, mask uint32) uint32 { return w ^ uint32(int32(w)>>31)&mask }
-
-// Nearest rounds x, which is within ±2^31, to an integer, ties to even. Adding
-// the constant pushes the fraction out of the mantissa.
-func Nearest(x float64) int32 { return int32(math.Float64bits(x + 3<<51)) }
-
-// nonZero is 1 or 0, with no branch to mispredict.
-func nonZero(w uint32) uint64 { return (uint64(w) + math.MaxUint32) >> 32 }
-
-// Quantise writes the rows' lanes and returns those that changed. It leaves to
-// the caller the rows in skipped, which include every one with a float that is
-// not strictly within range.
-func (f *Field) Quantise(lanes []uint32, values []byte, rows uint64) (changed, skipped uint64) {
-	f.check(lanes, values, rows)
-	if worthVectors(rows) {
-		return f.quantiseVectors(lanes, values, rows)
+// Pair makes f do the work of next too, if the two are alike and make up the
+// whole value. next must follow f, both in the value and among the lanes.
+func (f *Field) Pair(next *Field) bool {
+	if *f != *next || f.stride != 8 || f.form == Grid64 {
+		return false
 	}
-	if !f.OnGrid {
-		for ; rows != 0; rows &= rows - 1 {
-			i := bits.TrailingZeros64(rows)
-			x, lane := flip(*word(values, i*f.Stride), f.Flip), cell(lanes, i)
-			diff := x ^ *lane
-			if *lane = x; f.Pair {
-				y, lane := flip(*word(values, i*8+4), f.Flip), cell(lanes, i+Rows)
-				diff |= y ^ *lane
-				*lane = y
-			}
-			changed |= nonZero(diff) << (i & 63)
-		}
-		return changed, 0
-	}
-	perStep, origin, lo, hi := f.Grid[PerStep], f.Grid[Origin], f.Grid[Min], f.Grid[Max]
-	for ; rows != 0; rows &= rows - 1 {
-		i := bits.TrailingZeros64(rows)
-		x := float64(math.Float32frombits(*word(values, i*f.Stride)))
-		if inside := x > lo && x < hi; !inside {
-			skipped |= rows & -rows
-			continue
-		}
-		var diff uint32
-		if f.Pair {
-			y := float64(math.Float32frombits(*word(values, i*8+4)))
-			if inside := y > lo && y < hi; !inside {
-				skipped |= rows & -rows
-				continue
-			}
-			q, lane := uint32(Nearest(float64((y-origin)*perStep))), cell(lanes, i+Rows)
-			diff, *lane = q^*lane, q
-		}
-		q, lane := uint32(Nearest(float64((x-origin)*perStep))), cell(lanes, i)
-		changed |= nonZero(diff|(q^*lane)) << (i & 63)
-		*lane = q
-	}
-	return changed, skipped
-}
-
-// at returns the bits of the float32 that lies the given steps from the origin.
-func (f *Field) at(steps float64) uint32 {
-	x := float64(steps*f.Grid[Step]) + f.Grid[Origin]
-	if x > f.Grid[Max] {
-		return math.Float32bits(float32(f.Grid[Max]))
-	}
-	if x < f.Grid[Min] {
-		return math.Float32bits(float32(f.Grid[Min]))
-	}
-	return math.Float32bits(float32(x))
-}
-
-// Restore writes the rows' words.
-func (f *Field) Restore(values []byte, lanes []uint32, rows uint64) {
-	f.check(lanes, values, rows)
-	switch {
-	case worthVectors(rows) && (f.OnGrid || f.Pair || f.Stride == 4):
-		f.restoreVectors(values, lanes, nil, rows, 0)
-	case f.OnGrid:
-		for ; rows != 0; rows &= rows - 1 {
-			i := bits.TrailingZeros64(rows)
-			if *word(values, i*f.Stride) = f.at(float64(int32(*cell(lanes, i)))); f.Pair {
-				*word(values, i*8+4) = f.at(float64(int32(*cell(lanes, i+Rows))))
-			}
-		}
-	default:
-		for ; rows != 0; rows &= rows - 1 {
-			i := bits.TrailingZeros64(rows)
-			if *word(values, i*f.Stride) = flip(*cell(lanes, i), f.Flip); f.Pair {
-				*word(values, i*8+4) = flip(*cell(lanes, i+Rows), f.Flip)
-			}
-		}
-	}
-}
-
-// Blend writes the floats that are t of the way between two sets of lanes. The
-// field must be OnGrid, and t finite.
-func (f *Field) Blend(values []byte, from, to []uint32, rows uint64, t float64) {
-	words := f.check(from, values, rows)
-	f.check(to, values, rows)
-	if worthVectors(rows) {
-		f.restoreVectors(values, from, to, rows, t)
-		return
-	}
-	for ; rows != 0; rows &= rows - 1 {
-		i := bits.TrailingZeros64(rows)
-		for w := range words {
-			a, b := float64(int32(*cell(from, i+w*Rows))), float64(int32(*cell(to, i+w*Rows)))
-			*word(values, i*f.Stride+4*w) = f.at(a + float64((b-a)*t))
-		}
-	}
+	f.pair, f.lastLane, f.lastByte = true, Rows, 7
+	return true
 }

@@ -3,7 +3,6 @@
 package kernel
 
 import (
-	"math/bits"
 	"unsafe"
 
 	"golang.org/x/sys/cpu"
@@ -13,14 +12,12 @@ import (
 // and the last selected row, which the callers in Go have checked.
 
 // vectors is a variable so that tests can compare the two ways.
-var vectors = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2
+var vectors = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT
 
-// group is the rows in a vector, and the fewest that the assembly can take.
-const group = 8
-
-func worthVectors(rows uint64) bool {
-	return rows&(rows-1) != 0 && bits.OnesCount64(rows) >= group && vectors
-}
+// The assembly finds these members of a Field by their offsets. If one moves,
+// its index here is out of range.
+var _ = [1]struct{}{}[unsafe.Offsetof(Field{}.grid)|
+	(unsafe.Offsetof(Field{}.min32)^40)|(unsafe.Offsetof(Field{}.flip)^48)|(unsafe.Offsetof(Field{}.stride)^56)]
 
 // window is the bytes that changesAVX2 compares at once.
 const window = 64
@@ -48,71 +45,75 @@ func changesVectors(masks []uint64, values, shadow []byte, size int) (found, ok 
 	return changesAVX2(&masks[0], &values[0], &shadow[0], len(values), Rows*size, w.count*size, w.count, w.tops) != 0, true
 }
 
-func (f *Field) quantiseVectors(lanes []uint32, values []byte, rows uint64) (changed, skipped uint64) {
-	first := bits.TrailingZeros64(rows) & 63
-	rows >>= first
-	l, v, n := &lanes[first], &values[first*f.Stride], bits.Len64(rows)
-	switch {
-	case f.OnGrid && f.Pair:
-		changed, skipped = quantiseGridPair(l, v, 8, n, rows, &f.Grid)
-	case f.OnGrid && f.Stride == 4:
-		changed, skipped = quantiseGridSingle(l, v, 4, n, rows, &f.Grid)
-	case f.OnGrid:
-		changed, skipped = quantiseGridStrided(l, v, f.Stride, n, rows, &f.Grid)
-	case f.Pair:
-		changed = quantiseBitsPair(l, v, 8, n, rows, f.Flip)
-	case f.Stride == 4:
-		changed = quantiseBitsSingle(l, v, 4, n, rows, f.Flip)
+// Quantise writes the rows' lanes and returns those that changed. It leaves to
+// the caller the rows in skipped, which include every one with a float that is
+// not strictly within range.
+func (f *Field) Quantise(lanes []uint32, values []byte, rows uint64) (changed, skipped uint64) {
+	f.check(lanes, values, rows)
+	switch k, l, v := &f.grid.Step, unsafe.SliceData(lanes), unsafe.SliceData(values); {
+	case !vectors:
+		return f.quantise(lanes, values, rows)
+	case f.form == Grid32 && f.pair:
+		return quantiseGrid32Pair(k, l, v, rows)
+	case f.form == Grid32 && f.stride == 4:
+		return quantiseGrid32Single(k, l, v, rows)
+	case f.form == Grid32:
+		return quantiseGrid32Strided(k, l, v, rows)
+	case f.form == Grid64:
+		return quantiseGrid64Strided(k, l, v, rows)
+	case f.pair:
+		return quantiseBitsPair(k, l, v, rows)
+	case f.stride == 4:
+		return quantiseBitsSingle(k, l, v, rows)
 	default:
-		changed = quantiseBitsStrided(l, v, f.Stride, n, rows, f.Flip)
-	}
-	return changed << first, skipped & rows << first
-}
-
-// restoreVectors blends if to is not nil.
-func (f *Field) restoreVectors(values []byte, lanes, to []uint32, rows uint64, t float64) {
-	if !f.Pair && f.Stride != 4 {
-		f.scatter(values, lanes, to, rows, t)
-		return
-	}
-	first := bits.TrailingZeros64(rows) & 63
-	rows >>= first
-	l, v, n := &lanes[first], &values[first*f.Stride], bits.Len64(rows)
-	switch {
-	case to != nil && f.Pair:
-		blendGridPair(v, l, &to[first], n, rows, &f.Grid, t)
-	case to != nil:
-		blendGridSingle(v, l, &to[first], n, rows, &f.Grid, t)
-	case f.OnGrid && f.Pair:
-		restoreGridPair(v, l, n, rows, &f.Grid)
-	case f.OnGrid:
-		restoreGridSingle(v, l, n, rows, &f.Grid)
-	case f.Pair:
-		restoreBitsPair(v, l, n, rows, f.Flip)
-	default:
-		restoreBitsSingle(v, l, n, rows, f.Flip)
+		return quantiseBitsStrided(k, l, v, rows)
 	}
 }
 
-// scatter converts floats side by side and then puts each in its value, since
-// AVX2 has no instruction for that.
-func (f *Field) scatter(values []byte, lanes, to []uint32, rows uint64, t float64) {
-	var floats [Rows]uint32
-	v, n := (*byte)(unsafe.Pointer(&floats)), bits.Len64(rows)
-	if to != nil {
-		blendGridSingle(v, &lanes[0], &to[0], n, rows, &f.Grid, t)
-	} else {
-		restoreGridSingle(v, &lanes[0], n, rows, &f.Grid)
+// Restore writes the rows' fields.
+func (f *Field) Restore(values []byte, lanes []uint32, rows uint64) {
+	f.check(lanes, values, rows)
+	switch k, l, v := &f.grid.Step, unsafe.SliceData(lanes), unsafe.SliceData(values); {
+	case !vectors:
+		f.restore(values, lanes, rows)
+	case f.form == Grid32 && f.pair:
+		restoreGrid32Pair(k, l, v, rows)
+	case f.form == Grid32 && f.stride == 4:
+		restoreGrid32Single(k, l, v, rows)
+	case f.form == Grid32:
+		restoreGrid32Strided(k, l, v, rows)
+	case f.form == Grid64:
+		restoreGrid64Strided(k, l, v, rows)
+	case f.pair:
+		restoreBitsPair(k, l, v, rows)
+	case f.stride == 4:
+		restoreBitsSingle(k, l, v, rows)
+	default:
+		restoreBitsStrided(k, l, v, rows)
 	}
-	stride := f.Stride
-	if rows&(rows+1) == 0 {
-		for i, w := range floats[:n] {
-			*word(values, i*stride) = w
-		}
-		return
-	}
-	for ; rows != 0; rows &= rows - 1 {
-		i := bits.TrailingZeros64(rows) & 63
-		*word(values, i*stride) = floats[i]
+}
+
+// Blend writes the floats that are t of the way between two sets of lanes. An
+// Ordered field is taken for a float32. t must be finite, and not negative.
+func (f *Field) Blend(values []byte, from, to []uint32, rows uint64, t float32) {
+	f.check(from, values, rows)
+	f.check(to, values, rows)
+	switch k, l, v := &f.grid.Step, unsafe.SliceData(from), unsafe.SliceData(values); {
+	case !vectors:
+		f.blend(values, from, to, rows, t)
+	case f.form == Grid32 && f.pair:
+		blendGrid32Pair(k, l, v, rows, &to[0], t)
+	case f.form == Grid32 && f.stride == 4:
+		blendGrid32Single(k, l, v, rows, &to[0], t)
+	case f.form == Grid32:
+		blendGrid32Strided(k, l, v, rows, &to[0], t)
+	case f.form == Grid64:
+		blendGrid64Strided(k, l, v, rows, &to[0], t)
+	case f.pair:
+		blendBitsPair(k, l, v, rows, &to[0], t)
+	case f.stride == 4:
+		blendBitsSingle(k, l, v, rows, &to[0], t)
+	default:
+		blendBitsStrided(k, l, v, rows, &to[0], t)
 	}
 }

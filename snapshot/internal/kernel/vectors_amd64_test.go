@@ -26,10 +26,16 @@ func asBytes(words []uint32) []byte {
 }
 
 func randomField(r *rand.Rand) *Field {
-	f := &Field{Stride: 4 * (1 + r.IntN(5)), Flip: uint32(r.IntN(2)) * math.MaxInt32, OnGrid: r.IntN(3) > 0}
-	f.Pair = f.Stride == 8 && r.IntN(4) > 0
-	f.Grid = [][5]float64{{0.01, 100, 0, -2e7, 2e7}, {0.25, 4, 0, -90, 90}, {0.1, 10, 1.5, 1.5, 300}}[r.IntN(3)]
-	return f
+	grid := []Grid{{0.01, 100, 0, -2e7, 2e7}, {0.25, 4, 0, -90, 90}, {0.1, 10, 1.5, 1.5, 300}}[r.IntN(3)]
+	form, stride := Form(r.IntN(4)), 4*(1+r.IntN(4))
+	if form == Grid64 {
+		stride *= 2
+	}
+	f := NewField(form, grid, stride)
+	if r.IntN(4) > 0 {
+		f.Pair(new(f))
+	}
+	return &f
 }
 
 func randomWords(r *rand.Rand, n int, word func() uint32) []uint32 {
@@ -45,18 +51,21 @@ func randomWords(r *rand.Rand, n int, word func() uint32) []uint32 {
 
 func TestVectorsConvertAsGoDoes(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	for range 5000 {
+	for range 10_000 {
 		f := randomField(r)
 		rows := []uint64{math.MaxUint64, r.Uint64(), r.Uint64() & r.Uint64()}[r.IntN(3)]>>r.IntN(60)<<r.IntN(30) | 1<<r.IntN(4)
-		values := randomWords(r, Rows*f.Stride/4, func() uint32 { return math.Float32bits(r.Float32()*91 - 1) })
+		values := randomWords(r, Rows*f.stride/4, func() uint32 { return math.Float32bits(r.Float32()*91 - 1) })
+		for i := 0; f.form == Grid64 && i < len(values); i += 2 {
+			*at[float64](asBytes(values), 4*i) = float64(math.Float32frombits(values[i]))
+		}
 		from := randomWords(r, 2*Rows, func() uint32 { return uint32(r.IntN(4000) - 1000) })
 		to := randomWords(r, 2*Rows, r.Uint32)
-		part := r.Float64() * 1.2
+		part := r.Float32() * 1.5
 
 		want, got := bothWays(t, func() []uint32 {
 			restored, blended := slices.Clone(values), slices.Clone(values)
 			f.Restore(asBytes(restored), from, rows)
-			if f.OnGrid {
+			if f.form != Plain {
 				f.Blend(asBytes(blended), from, to, rows, part)
 			}
 			return append(restored, blended...)
@@ -73,6 +82,9 @@ func TestVectorsConvertAsGoDoes(t *testing.T) {
 				if bit := uint64(1) << i; skipped&bit != 0 {
 					c, s := f.Quantise(lanes, asBytes(values), bit)
 					changed, skipped = changed|c, skipped&^bit|s
+					if s != 0 { // the caller rewrites it, and either way may have done half a pair
+						changed, lanes[i], lanes[i+Rows] = changed&^bit, 0, 0
+					}
 				}
 			}
 			return append(lanes, uint32(changed), uint32(changed>>32), uint32(skipped), uint32(skipped>>32))

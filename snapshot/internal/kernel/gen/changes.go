@@ -59,26 +59,26 @@ func changes() {
 	JZ(LabelRef("next"))
 
 	Label("which")
-	row, bits, spare := GP64(), GP64(), GP64()
+	row, diff, spare := GP64(), GP64(), GP64()
 	differing := func(at reg.Register) {
-		for i, r := range []reg.GPVirtual{bits, spare} {
+		for i, r := range []reg.GPVirtual{diff, spare} {
 			v := YMM()
 			VMOVDQU(half(values, at, i), v)
 			VPCMPEQB(half(shadow, at, i), v, v)
 			VPMOVMSKB(v, r.As32())
 		}
 		SHLQ(Imm(32), spare)
-		ORQ(spare, bits)
-		NOTQ(bits)
+		ORQ(spare, diff)
+		NOTQ(diff)
 	}
 	gather := func() {
 		Comment("Carry any bit of a value up to its top one, and gather those.")
-		ANDNQ(bits, tops, spare)
+		ANDNQ(diff, tops, spare)
 		ADDQ(lows, spare)
-		ORQ(spare, bits)
-		PEXTQ(tops, bits, bits)
-		SHLXQ(row, bits, bits)
-		ORQ(bits, mask)
+		ORQ(spare, diff)
+		PEXTQ(tops, diff, diff)
+		SHLXQ(row, diff, diff)
+		ORQ(diff, mask)
 	}
 	XORQ(mask, mask)
 	XORQ(row, row)
@@ -94,7 +94,7 @@ func changes() {
 	JLT(LabelRef("window"))
 	differing(last)
 	SUBQ(last, at)
-	SHRXQ(at, bits, bits)
+	SHRXQ(at, diff, diff)
 	gather()
 	TESTQ(mask, mask)
 	JZ(LabelRef("next"))
@@ -116,13 +116,4 @@ func changes() {
 	Store(found, ReturnIndex(0))
 	VZEROUPPER()
 	RET()
-}
-
-// address returns a parameter where it lies, to spare a register.
-func address(name string) Mem {
-	b, err := Param(name).Resolve()
-	if err != nil {
-		panic(err)
-	}
-	return b.Addr
 }

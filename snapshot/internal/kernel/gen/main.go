@@ -7,15 +7,15 @@ import . "github.com/mmcloughlin/avo/build"
 func main() {
 	ConstraintExpr("!purego")
 	changes()
-	rowShifts()
-	for _, l := range []layout{single, pair, strided} {
-		quantise(l, false)
-		quantise(l, true)
-	}
-	for _, l := range []layout{single, pair} {
-		restoreBits(l)
-		restoreGrid(l, false)
-		restoreGrid(l, true)
+	shifts = rowShifts()
+	for _, k := range []kernel{
+		{bits, single}, {bits, pair}, {bits, strided},
+		{grid32, single}, {grid32, pair}, {grid32, strided},
+		{grid64, strided},
+	} {
+		k.quantise()
+		k.restore(false)
+		k.restore(true)
 	}
 	Generate()
 }
