@@ -71,6 +71,9 @@ func TestBadCommandLinesAreExplained(t *testing.T) {
 	}{
 		{"", "usage", 2},
 		{"server", `no command "server"`, 2},
+		{"doctor -stun none -server play.example.com", "like https://", 2},
+		{"doctor -stun none -turn nobody", "USER:PASSWORD@HOST:PORT", 2},
+		{"doctor -listen 127.0.0.1:0 -stun nowhere", "not host:port", 1},
 		{"serve -h", "-relay-ports", 0},
 		{serve + " now", `"now" is not one`, 2},
 		{serve + " -relay-ports 9-1", "like 49152-65535", 2},
