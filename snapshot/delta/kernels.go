@@ -2,13 +2,15 @@ package delta
 
 import "github.com/tandem/tandem/internal/bitio"
 
+//go:generate env GOWORK=off go run -C gen . -out ../avx2_amd64.s -stubs ../avx2_amd64.go -pkg delta
+
 // Diff returns the rows in which two columns of one width differ.
-func Diff(a, b []uint32) uint64 { return diffGo(a, b) }
+func Diff(a, b []uint32) uint64 { return diff(a, b) }
 
 // Pack writes now against base and the state before it, older. With only one
 // baseline, pass it as both. w must have room for MaxPacked bytes.
 func Pack(w *bitio.Writer, now, base, older []uint32, slope uint32) {
-	packGo(w, now, base, older, slope)
+	pack(w, now, base, older, slope)
 }
 
 // PackSame writes what Pack does for a column that equals its baseline.
@@ -20,5 +22,5 @@ func UnpackSame(r *bitio.Reader) bool { return r.Read(1) == 0 }
 // Unpack fills now with the column that Pack wrote. Any bits make some column:
 // ask r afterwards whether there were enough.
 func Unpack(r *bitio.Reader, now, base, older []uint32, slope uint32) {
-	unpackGo(r, now, base, older, slope)
+	unpack(r, now, base, older, slope)
 }

@@ -35,7 +35,7 @@ func Slope(age, span int) uint32 {
 
 // MaxPacked returns a bound on the bytes that Pack or PackWhole writes for a
 // column of that many lanes.
-func MaxPacked(lanes int) int { return 20 + lanes*(Rows*4+8) }
+func MaxPacked(lanes int) int { return 20 + lanes*(Rows*4+24) }
 
 func extend(base, older, slope uint32) uint32 {
 	return base + uint32(int32((base-older)*slope+1<<(slopeBits-1))>>slopeBits)

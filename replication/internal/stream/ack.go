@@ -156,6 +156,7 @@ func (s *Sender) Ack(now time.Duration, ack []byte) error {
 func (s *Sender) void() {
 	s.abandonPieces()
 	s.voidBefore, s.lostBefore = s.next, s.next
+	s.models.put(&s.lesson.model)
 	for _, l := range s.links {
 		if !l.seeding {
 			l.forget(&s.source.pool)

@@ -1,6 +1,10 @@
 package stream
 
-import "time"
+import (
+	"time"
+
+	"github.com/tandem/tandem/snapshot/delta"
+)
 
 const (
 	// window is the most payloads that either side keeps track of: half a second
@@ -26,6 +30,7 @@ type flight struct {
 	start  int // its first page is the start-th ever pushed on cargo
 	pages  int
 	acked  bool
+	model  *delta.Model // as a coded payload left it
 }
 
 // flights is the payloads whose acks may still come.
@@ -36,6 +41,9 @@ type flights struct {
 	unloaded   int          // how many pages have left cargo
 	lostBefore serial       // unacknowledged payloads before this count as lost
 	voidBefore serial       // payloads before this make no baselines
+	heard      serial       // the newest acknowledged
+	lesson     lesson       // the newest acknowledged model
+	models     *models
 	rtt, swing time.Duration
 }
 
@@ -45,6 +53,9 @@ func (f *flights) oldest() serial { return f.next - serial(f.flying.len) }
 func (f *flights) launch(now time.Duration, tick moment, pages int) {
 	f.flying.push(flight{tick: tick, sentAt: now, start: f.unloaded + f.cargo.len - pages, pages: pages})
 	f.next++
+	if f.flying.len > maxLesson {
+		f.models.put(&f.flying.at(f.flying.len - 1 - maxLesson).model)
+	}
 	if f.flying.len > window {
 		f.retire()
 	}
@@ -52,6 +63,7 @@ func (f *flights) launch(now time.Duration, tick moment, pages int) {
 
 // retire forgets the oldest payload.
 func (f *flights) retire() {
+	f.models.put(&f.flying.at(0).model)
 	pages := f.flying.pop().pages
 	for range pages {
 		f.cargo.pop()
@@ -95,7 +107,11 @@ func (f *flights) land(first, last serial) {
 		if flight.acked {
 			continue
 		}
-		flight.acked = true
+		flight.acked, f.heard = true, max(f.heard, s)
+		if flight.model != nil && s > f.lesson.serial && s >= f.voidBefore {
+			f.models.put(&f.lesson.model)
+			f.lesson, flight.model = lesson{s, flight.tick, flight.model}, nil
+		}
 		start := flight.start - f.unloaded
 		for i := range flight.pages {
 			switch l := *f.cargo.at(start + i); {

@@ -37,20 +37,28 @@ func (l *link) rare() *linkExtra {
 type baselines struct {
 	age  moment // ticks back to the baseline; 0 for none
 	span moment // ticks from there back to an older one; 0 for none
+	near moment // likewise to one between them, which only coded payloads use
 }
 
-// choose picks the baselines for a send at now. A line through two states
+// choose picks the baselines for a packed send at now. A line through two states
 // predicts best when they are about as far apart as the prediction is long:
 // nearer, and their rounding is magnified.
 func (l *link) choose(now moment) baselines {
+	return l.reach(now, min(now-l.base, maxSpan))
+}
+
+// reach picks the baseline, and the oldest other within limit ticks of it.
+func (l *link) reach(now, limit moment) baselines {
 	if l.base == 0 {
 		return baselines{}
 	}
-	age := now - l.base
-	reach := min(age, maxSpan, l.base-max(l.floor, l.page.intact, now-maxAge))
-	span := moment(bits.Len32(l.acked&(2<<(max(0, reach)&31)-1)) - 1)
+	span := l.oldestWithin(max(0, min(limit, l.base-max(l.floor, l.page.intact, now-maxAge))))
 	l.floor = max(l.floor, l.base-span)
-	return baselines{age, span}
+	return baselines{age: now - l.base, span: span}
+}
+
+func (l *link) oldestWithin(ticks moment) moment {
+	return moment(bits.Len32(l.acked & (2<<(ticks&31) - 1) >> 1))
 }
 
 // acknowledge records that the peer holds the state at t.

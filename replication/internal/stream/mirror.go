@@ -21,6 +21,7 @@ type Mirror struct {
 	seen   moment   // the state at the last call of Changed
 	next   *Mirror  // what followed it in a payload last time
 	widths []int
+	shape  uint32
 	base   pin // the sender's baseline, once history has lost it
 	before pin // likewise the state at seen
 }

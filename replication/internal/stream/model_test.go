@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"flag"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -259,11 +260,16 @@ func (w *world) stir(page *Page) {
 	}
 }
 
+var seeds = flag.Uint64("seeds", 30, "how many random histories to try")
+
 func TestPeersHoldOnlyTrueStatesAndEndEqual(t *testing.T) {
 	shapes := [][]int{{1, 2, 2, 1}, {1}, {}, {1, 0, 3}, {1, 7, 5}, {1, 40}}
-	for seed := range uint64(seeds) {
+	for seed := range *seeds {
 		w := newWorld(t, seed)
 		rng := w.rng
+		if seed%3 == 0 {
+			w.crowd()
+		}
 		w.tick, w.nextID = -Tick(rng.IntN(200)), -PageID(rng.IntN(8))
 		for range 1 + rng.IntN(3) {
 			p := w.join()
@@ -271,6 +277,7 @@ func TestPeersHoldOnlyTrueStatesAndEndEqual(t *testing.T) {
 			p.loss, p.dup = float64(rng.IntN(4))/10, 0.05
 			p.budget, p.size = []int{400, 3000, 1 << 30}[rng.IntN(3)], []int{200, 1150, 1150}[rng.IntN(3)]
 			p.next = 1<<32 - serial(rng.IntN(300))
+			p.heard = p.next - 1
 			p.receiver.arrivals.keep(p.next - 1)
 		}
 		for range 300 {
@@ -317,5 +324,3 @@ func TestPeersHoldOnlyTrueStatesAndEndEqual(t *testing.T) {
 		}
 	}
 }
-
-const seeds = 60

@@ -93,14 +93,15 @@ func (r *Receiver) create(id PageID, m *Mirror) (*Mirror, error) {
 	if !r.affords(mirrorBytes + len(r.widths)*columnBytes) {
 		return nil, ErrTooLarge
 	}
-	m = &Mirror{id: id, history: newHistory(r.widths), widths: slices.Clone(r.widths), rows: make([]uint64, len(r.widths))}
+	m = &Mirror{id: id, history: newHistory(r.widths), widths: slices.Clone(r.widths), shape: shapeOf(r.widths),
+		rows: make([]uint64, len(r.widths))}
 	r.mirrors[id] = m
 	r.bytes += m.bytes()
 	return m, nil
 }
 
 func (r *Receiver) readWhole(id PageID, m *Mirror) error {
-	err := r.readWidths()
+	err := r.readWidths(r.in.Uvarint(), func() uint64 { return r.in.Read(8) })
 	if err == nil {
 		m, err = r.create(id, m)
 	}

@@ -19,6 +19,11 @@ type Receiver struct {
 	dropped    serial // payloads before this may name pages that have been dropped
 	arrivals   arrivals
 
+	lessons   [maxLesson + 1]lesson // by serial
+	unlearned serial                // lessons before this have been freed
+	models    models
+	coder     delta.Coder
+
 	pool     pool
 	bytes    int // held outside the pool
 	maxBytes int
@@ -84,6 +89,9 @@ func (r *Receiver) Read(payload []byte) error {
 func (r *Receiver) read(payload []byte) (serial, error) {
 	if len(payload) == 1 && payload[0] == kindProbe {
 		return 0, nil
+	}
+	if len(payload) > codedHeaderBytes && payload[0] >= kindCoded {
+		return r.readCoded(payload)
 	}
 	if len(payload) <= headerBytes || len(payload) > maxPayload || payload[0] != kindPacked && payload[0] != kindPiece {
 		return 0, ErrCorrupt
@@ -172,7 +180,9 @@ func (r *Receiver) Drop(drop []byte) (PageID, error) {
 	return id, nil
 }
 
-func (r *Receiver) affords(bytes int) bool { return bytes <= r.maxBytes-r.bytes-r.pool.bytes }
+func (r *Receiver) affords(bytes int) bool { return bytes <= r.maxBytes-r.held() }
+
+func (r *Receiver) held() int { return r.bytes + r.pool.bytes + r.models.made*delta.ModelBytes }
 
 // buffer returns a column with any content, or nil if memory is short.
 func (r *Receiver) buffer(lanes int) []uint32 {
@@ -196,7 +206,7 @@ func (r *Receiver) pin(m *Mirror, p *pin, t moment) {
 // shed forgets all but the newest states, and reports whether that may have
 // freed anything. The sender is told when it uses a baseline that is gone.
 func (r *Receiver) shed() bool {
-	before := r.bytes + r.pool.bytes
+	before := r.held()
 	if r.spare {
 		r.spare = false
 		for _, m := range r.mirrors {
@@ -211,20 +221,20 @@ func (r *Receiver) shed() bool {
 	for key := range r.assemblies {
 		r.dropAssembly(key)
 	}
+	r.forgetLessons()
 	r.pool.release()
-	return r.bytes+r.pool.bytes < before
+	return r.held() < before
 }
 
 // readWidths reads the shape of a page into r.widths.
-func (r *Receiver) readWidths() error {
-	n := r.in.Uvarint()
+func (r *Receiver) readWidths(n uint64, next func() uint64) error {
 	if n > maxColumns {
 		return ErrCorrupt
 	}
 	r.widths = r.widths[:0]
 	for range n {
-		lanes := int(r.in.Read(8))
-		if lanes > delta.MaxLanes || r.in.Overrun() {
+		lanes := int(next())
+		if lanes > delta.MaxLanes {
 			return ErrCorrupt
 		}
 		r.widths = append(r.widths, lanes)

@@ -57,8 +57,15 @@ func (s *Sender) Send(now time.Duration, budget, size int, emit func(payload []b
 		s.prioritise(due)
 	}
 	s.sendPieces(&out)
-	for len(due) > 0 && out.budget > 0 {
-		due = s.sendPacked(&out, due)
+	for coded := s.worthCoding(due); len(due) > 0 && out.budget > 0; {
+		n := 0
+		if coded {
+			n = s.sendCoded(&out, due)
+		}
+		if n == 0 {
+			n = s.sendPacked(&out, due)
+		}
+		due = due[n:]
 	}
 	s.tight = len(due) > 0
 }
@@ -149,8 +156,8 @@ func (s *Sender) prioritise(due []*link) {
 	})
 }
 
-// sendPacked sends one payload's worth of due, and returns the rest.
-func (s *Sender) sendPacked(out *outlet, due []*link) []*link {
+// sendPacked sends one payload's worth of due, and returns how many that was.
+func (s *Sender) sendPacked(out *outlet, due []*link) int {
 	now := s.source.now
 	payload := appendHeader(s.source.payload[:0], kindPacked, s.next, now)
 	var at cursor
@@ -175,11 +182,11 @@ func (s *Sender) sendPacked(out *outlet, due []*link) []*link {
 	if n == 0 {
 		s.startPieces(due[0], out.size)
 		s.sendPieces(out)
-		return due[1:]
+		return 1
 	}
 	s.launch(out.now, now, n)
 	s.emit(out, append(payload, 0))
-	return due[n:]
+	return n
 }
 
 // carry notes that the payload being written holds l's page.

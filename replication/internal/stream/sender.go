@@ -35,7 +35,8 @@ func (s *Source) NewSender() *Sender {
 		index = len(s.senders)
 		s.senders = append(s.senders, nil)
 	}
-	s.senders[index] = &Sender{source: s, index: index, flights: flights{next: 1}}
+	s.senders[index] = &Sender{source: s, index: index, flights: flights{next: 1, models: &s.models}}
+	s.peers++
 	return s.senders[index]
 }
 
@@ -149,6 +150,7 @@ func (s *Sender) Close() {
 		s.unlink(s.links[len(s.links)-1])
 	}
 	s.source.senders[s.index] = nil
+	s.source.peers--
 	*s = Sender{source: s.source, index: math.MaxInt}
 }
 

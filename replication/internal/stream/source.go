@@ -2,6 +2,7 @@ package stream
 
 import (
 	"fmt"
+	"math/bits"
 	"slices"
 
 	"github.com/tandem/tandem/internal/bitio"
@@ -21,6 +22,9 @@ type Source struct {
 	edited  []*Page
 	aging   [trimEvery][]*Page // pages that have a past, by when they are trimmed
 	pool    pool
+	models  models
+	coder   delta.Coder
+	peers   int          // senders that are not nil
 	blocks  bitio.Writer // this tick's packed pages
 	payload []byte       // the one being written
 	ack     bitio.Reader // the one being read
@@ -49,6 +53,8 @@ type Page struct {
 	linked   int     // how many of links are not nil
 	settled  int     // how many of those are not pending
 	weight   int64
+	shape    uint32
+	stirred  int    // values in the rows that changed last
 	costed   moment // when the drafts' bits were last halved
 }
 
@@ -68,7 +74,7 @@ func (s *Source) NewPage(widths []int, weight int) *Page {
 		}
 		p.maxBytes += delta.MaxPacked(lanes)
 	}
-	p.history = newHistory(widths)
+	p.history, p.shape = newHistory(widths), shapeOf(widths)
 	s.nextID++
 	return p
 }
@@ -140,22 +146,25 @@ func (p *Page) startEdit(c int) []uint32 {
 func (p *Page) commit() {
 	s := p.source
 	p.edited = false
+	stirred := 0
 	for c := range p.drafts {
 		data := p.drafts[c].data
 		if data == nil {
 			continue
 		}
 		p.drafts[c].data = nil
-		if column := &p.columns[c]; delta.Diff(data, column.data) == 0 {
+		column := &p.columns[c]
+		if rows := delta.Diff(data, column.data); rows == 0 {
 			s.pool.put(data)
 		} else {
 			column.push(s.now, data)
-			p.changed = s.now
+			stirred += bits.OnesCount64(rows) * (len(data) / Rows)
 		}
 	}
-	if p.changed != s.now {
+	if stirred == 0 {
 		return
 	}
+	p.changed, p.stirred = s.now, stirred
 	if !p.aging {
 		p.aging = true
 		aging := &s.aging[p.id%trimEvery]

@@ -13,12 +13,14 @@ import (
 //	entry   = head:v [age:v [span:1]] block     head = 1 + 2*zigzag(page - previous page - 1) + new baselines
 //	block   = [columns:v lanes:1...] bits       the widths only with no baseline; padded to a byte
 //	piece   = 0x11 serial:4 tick:4 page:v total:v stride:v index:v bytes
+//	coded   = 0x80|serial>>8 serial:1 code      15 bits of the serial; see coded.go
 //	probe   = 0x12
 //	seed    = 0x13 tick:4 page:v block
 //	drop    = 0x14 serial:4 page:v              serial is the first that cannot hold the page
 //	ack     = 0x15 seeds:v lacking:v serial:4 runs:1 run:v...
 //
-// The high four bits of the first byte are the version.
+// The high four bits of the first byte are the version. This one also has all
+// those from 8 up, since a coded payload cannot spare them.
 const (
 	kindPacked = 0x10 + iota
 	kindPiece
@@ -26,6 +28,8 @@ const (
 	kindSeed
 	kindDrop
 	kindAck
+
+	kindCoded = 0x80
 )
 
 const (
@@ -45,6 +49,11 @@ func appendHeader(dst []byte, kind byte, s serial, t moment) []byte {
 	return binary.LittleEndian.AppendUint32(dst, uint32(t))
 }
 
+// fold maps the differences 0, -1, 1, -2... to 0, 1, 2, 3...
+func fold(d uint32) uint64 { return uint64(d<<1 ^ uint32(int32(d)>>31)) }
+
+func unfold(z uint64) uint32 { return uint32(z)>>1 ^ -uint32(z&1) }
+
 // cursor is what one entry of a payload is written relative to.
 type cursor struct {
 	next PageID
@@ -52,8 +61,7 @@ type cursor struct {
 }
 
 func (c *cursor) appendHead(dst []byte, id PageID, b baselines) []byte {
-	gap := int32(id - c.next)
-	head := 1 + uint64(uint32(gap<<1^gap>>31))<<1
+	head := 1 + fold(uint32(id-c.next))<<1
 	c.next = id + 1
 	if b == c.baselines {
 		return binary.AppendUvarint(dst, head)
@@ -80,14 +88,13 @@ func (c *cursor) readHead(in *bitio.Reader) (PageID, bool) {
 			c.span = moment(in.Read(8))
 		}
 	}
-	gap := PageID(head >> 1)
-	id := c.next + (gap>>1 ^ -(gap & 1))
+	id := c.next + PageID(unfold(head>>1))
 	c.next = id + 1
 	return id, true
 }
 
 func (b baselines) valid() bool {
-	return b.span == 0 || b.span <= maxSpan && b.age <= maxAge
+	return b.span == 0 || b.span <= maxSpan && b.age <= maxAge && b.near <= b.span
 }
 
 func (b baselines) slope() uint32 {

@@ -1,0 +1,231 @@
+package stream
+
+import "github.com/tandem/tandem/snapshot/delta"
+
+// A coded payload is a range code of:
+//
+//	code    = back:6 (tick:32 | drift:n) entry... more=0
+//	entry   = more=1 gap:n same [usual [age:n [span:4 near:4]]] [columns:9 lanes:7...] column...
+//
+// back is how many payloads ago the model that it starts from was left, or 0
+// for an untaught one. Sized fields are raw bits, n is a delta.Coder's Number,
+// and the rest are its flags.
+
+const (
+	codedHeaderBytes = 2
+	// serialBits is how much of its serial a coded payload carries.
+	serialBits = 15
+	// maxLesson is how many payloads back the model that one starts from may lie.
+	maxLesson  = 1<<lessonBits - 1
+	lessonBits = 6
+
+	// Coding takes some ten times as long as packing, for about two thirds of the
+	// bytes. It is used while that keeps a tick under about a tenth of a
+	// millisecond: up to so many pages and so much effort, in values, for one
+	// peer, and so much effort for all.
+	maxCodedPages = 48
+	maxPeerEffort = 2048
+	maxEffort     = 4096
+	pageEffort    = 8
+	peerEffort    = 32
+
+	// maxWork bounds the time that one payload can take to decode.
+	maxWork = 4096
+
+	// The baselines that coding likes: one near for the speed, one far for its change.
+	nearSpan = 2
+	farSpan  = 8
+)
+
+// Topics of flags, then of numbers.
+const (
+	topicMore = iota
+	topicSame
+	topicUsual
+)
+
+const (
+	topicDrift = iota
+	topicGap
+	topicAge
+)
+
+// lesson is the model as one payload left it.
+type lesson struct {
+	serial serial
+	tick   moment
+	model  *delta.Model // nil for none
+}
+
+// models recycles them.
+type models struct {
+	free []*delta.Model
+	made int
+}
+
+func (m *models) get() *delta.Model {
+	if len(m.free) == 0 {
+		m.made++
+		return new(delta.Model)
+	}
+	model := m.free[len(m.free)-1]
+	m.free = m.free[:len(m.free)-1]
+	return model
+}
+
+// put takes the model at from, if there is one.
+func (m *models) put(from **delta.Model) {
+	if *from != nil {
+		m.free, *from = append(m.free, *from), nil
+	}
+}
+
+// shapeOf tells apart, mostly, pages that hold different kinds of thing.
+func shapeOf(widths []int) (shape uint32) {
+	for _, lanes := range widths {
+		shape = shape*31 + uint32(lanes)
+	}
+	return shape
+}
+
+// heads codes all of a payload but its columns, in either direction.
+type heads struct {
+	*delta.Coder
+	cursor
+	usual baselines
+}
+
+// start takes the model from a lesson, and codes the tick.
+func (h *heads) start(from lesson, s serial, tick moment) Tick {
+	if from.model == nil {
+		h.Model.Reset()
+		return Tick(h.Raw(uint64(Tick(tick)), 32))
+	}
+	*h.Model = *from.model
+	// Mostly there is one payload a tick.
+	expected := Tick(from.tick) + Tick(s-from.serial)
+	t := expected + Tick(unfold(h.Number(topicDrift, fold(uint32(Tick(tick)-expected)))))
+	h.usual = baselines{moment(t - Tick(from.tick)), farSpan, nearSpan}
+	h.baselines = h.usual
+	return t
+}
+
+func (h *heads) entry(id PageID, b baselines) PageID {
+	id = h.next + PageID(unfold(h.Number(topicGap, fold(uint32(id-h.next)))))
+	h.next = id + 1
+	switch {
+	case h.Flag(topicSame, b == h.baselines):
+	case h.Flag(topicUsual, b == h.usual):
+		h.baselines = h.usual
+	default:
+		h.baselines = baselines{age: moment(h.Number(topicAge, uint64(b.age)))}
+		if h.age != 0 {
+			h.span = moment(h.Raw(uint64(b.span), 4))
+		}
+		if h.span != 0 {
+			h.near = moment(h.Raw(uint64(b.near), 4))
+		}
+	}
+	return id
+}
+
+func (s *Sender) worthCoding(due []*link) bool {
+	if len(due) > maxCodedPages || s.next-s.heard >= 1<<(serialBits-2) {
+		return false
+	}
+	effort := peerEffort
+	for _, l := range due {
+		effort += pageEffort + l.page.stirred
+	}
+	return effort <= min(maxPeerEffort, maxEffort/s.source.peers)
+}
+
+// sendCoded sends one payload's worth of due, and returns how many that was:
+// none if the first does not fit.
+func (s *Sender) sendCoded(out *outlet, due []*link) int {
+	c := &s.source.coder
+	c.Model = s.models.get()
+	var sizes [maxCodedPages]int
+	n, spoilt := s.code(out, due, &sizes)
+	if n == 0 {
+		s.models.put(&c.Model)
+		return 0
+	}
+	if spoilt {
+		s.code(out, due[:n], &sizes)
+	}
+	c.Flag(topicMore, false)
+	for i, l := range due[:n] {
+		s.carry(l, sizes[i])
+	}
+	s.launch(out.now, s.source.now, n)
+	s.flying.at(s.flying.len - 1).model = c.Model
+	s.emit(out, c.Finish())
+	return n
+}
+
+// code starts a payload and codes as many of due as fit. If one did not, the
+// code is spoilt, since the model cannot unlearn it.
+func (s *Sender) code(out *outlet, due []*link, sizes *[maxCodedPages]int) (n int, spoilt bool) {
+	const endBytes = 2
+	now, from := s.source.now, s.lesson
+	h := heads{Coder: &s.source.coder}
+	h.StartEncoding(append(s.source.payload[:0], kindCoded|byte(s.next>>8), byte(s.next)))
+	if from.model == nil || s.next-from.serial > maxLesson {
+		from = lesson{serial: s.next}
+	}
+	h.Raw(uint64(s.next-from.serial), lessonBits)
+	h.start(from, s.next, now)
+	length := h.Len()
+	for i, l := range due {
+		if l.extra != nil && l.extra.cut.frozen(l, out.size) || i > 0 && length >= out.budget {
+			return i, false
+		}
+		b := l.reach(now, farSpan)
+		if b.near = l.oldestWithin(min(nearSpan, b.span)); b.near == 0 {
+			b.near = b.span
+		}
+		h.Flag(topicMore, true)
+		h.entry(l.page.id, b)
+		fits := l.page.code(h.Coder, l, b)
+		sizes[i], length = h.Len()-length, h.Len()
+		if !fits || length+endBytes > out.size {
+			return i, true
+		}
+	}
+	return len(due), false
+}
+
+// code reports whether the page stayed within maxWork.
+func (p *Page) code(c *delta.Coder, l *link, b baselines) bool {
+	if b.age == 0 {
+		c.Raw(uint64(len(p.columns)), 9)
+		for i := range p.columns {
+			c.Raw(uint64(len(p.columns[i].data)/Rows), 7)
+		}
+	}
+	c.StartPage(p.shape, int(b.age), int(b.near), int(b.span))
+	for i := range p.columns {
+		column, start := &p.columns[i], c.Bits()
+		base := delta.Zero(len(column.data) / Rows)
+		if b.age != 0 {
+			base = l.baseline(i)
+		}
+		changed := c.Column(column.data, column.baselines(base, l.base, b))
+		if c.Work > maxWork {
+			return false
+		}
+		if changed {
+			p.drafts[i].bits += uint64(c.Bits()-start) + 1
+		}
+	}
+	return c.Work <= maxWork
+}
+
+// baselines returns base, which is the content at t, with the older ones that b names.
+func (c *column) baselines(base []uint32, t moment, b baselines) delta.Baselines {
+	if b.span == 0 {
+		return delta.Baselines{Base: base, Near: base, Far: base}
+	}
+	return delta.Baselines{Base: base, Near: c.at(t - b.near), Far: c.at(t - b.span)}
+}

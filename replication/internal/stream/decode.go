@@ -1,0 +1,125 @@
+package stream
+
+import (
+	"encoding/binary"
+
+	"github.com/tandem/tandem/snapshot/delta"
+)
+
+// readCoded returns the payload's serial if it was applied.
+func (r *Receiver) readCoded(payload []byte) (serial, error) {
+	const unused = 16 - serialBits
+	newest := r.arrivals.newest
+	s := newest + serial(int16((binary.BigEndian.Uint16(payload)-uint16(newest))<<unused)>>unused)
+	if r.arrivals.stale(s) {
+		return 0, nil
+	}
+	h := heads{Coder: &r.coder}
+	h.StartDecoding(payload[codedHeaderBytes:])
+	from := lesson{serial: s - serial(h.Raw(0, lessonBits))}
+	if known := r.lessons[from.serial&maxLesson]; from.serial != s {
+		if known.serial != from.serial || known.model == nil {
+			if s > newest { // a late payload's lesson may rightly be gone
+				r.arrivals.lacking = max(r.arrivals.lacking, s)
+			}
+			return 0, nil
+		}
+		from = known
+	}
+	if len(r.models.free) == 0 && !r.affords(delta.ModelBytes) {
+		return 0, ErrTooLarge
+	}
+	h.Model = r.models.get()
+	defer r.models.put(&h.Model)
+	defer r.discard()
+	tick := r.moment(h.start(from, s, 0))
+	for h.Flag(topicMore, false) {
+		id := h.entry(0, baselines{})
+		if h.Overrun() || !h.valid() || (h.near == 0) != (h.span == 0) {
+			return 0, ErrCorrupt
+		}
+		m := r.mirrors[id]
+		if ok, err := r.admit(m, s, tick, h.baselines); !ok {
+			return 0, err
+		}
+		if err := r.decodePage(id, m, tick, h.baselines); err != nil {
+			return 0, err
+		}
+	}
+	if !h.Done() {
+		return 0, ErrCorrupt
+	}
+	r.apply(tick)
+	r.learn(lesson{s, tick, h.Model}, from)
+	h.Model = nil
+	return s, nil
+}
+
+func (r *Receiver) decodePage(id PageID, m *Mirror, tick moment, b baselines) error {
+	c := &r.coder
+	if b.age == 0 {
+		err := r.readWidths(c.Raw(0, 9), func() uint64 { return c.Raw(0, 7) })
+		if err == nil {
+			m, err = r.create(id, m)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	r.stagePage(m, b)
+	c.StartPage(m.shape, int(b.age), int(b.near), int(b.span))
+	t := tick - b.age
+	for i, lanes := range m.widths {
+		column, base := &m.columns[i], delta.Zero(lanes)
+		if b.age != 0 {
+			base = m.baseline(i, t)
+		}
+		data := base
+		if lanes != 0 {
+			if data = r.buffer(lanes); data == nil {
+				return ErrTooLarge
+			}
+		}
+		switch {
+		case c.Column(data, column.baselines(base, t, b)):
+			r.stageColumn(m, i, data)
+		case lanes == 0 || &base[0] == &column.data[0]:
+			r.pool.put(data)
+		default:
+			copy(data, base)
+			r.stageColumn(m, i, data)
+		}
+		if c.Work > maxWork || c.Overrun() {
+			return ErrCorrupt
+		}
+	}
+	if c.Work > maxWork {
+		return ErrCorrupt
+	}
+	return nil
+}
+
+// learn keeps a lesson, and frees those before the one that it grew from: the
+// sender never goes back.
+func (r *Receiver) learn(l, from lesson) {
+	if slot := &r.lessons[l.serial&maxLesson]; slot.serial < l.serial {
+		r.models.put(&slot.model)
+		*slot = l
+	} else {
+		r.models.put(&l.model)
+	}
+	if from.model == nil {
+		return
+	}
+	for s := max(r.unlearned, from.serial-maxLesson); s < from.serial; s++ {
+		if slot := &r.lessons[s&maxLesson]; slot.serial < from.serial {
+			r.models.put(&slot.model)
+		}
+	}
+	r.unlearned = max(r.unlearned, from.serial)
+}
+
+func (r *Receiver) forgetLessons() {
+	clear(r.lessons[:])
+	r.models = models{}
+}
