@@ -118,7 +118,7 @@ func (h *host) seat(a *applicant, id ecs.UserID) {
 	case h.ledger.Locked && (r == nil || r.Entry.User.Reason == Kicked || r.Entry.User.Reason == Banned):
 		h.refuse(a, codeLocked, "")
 		return
-	case (r == nil || r.Entry.User.Presence == Gone) && h.ledger.seats() >= h.config.Players:
+	case (r == nil || r.Entry.User.Presence == Left) && h.ledger.seats() >= h.config.Players:
 		h.refuse(a, codeFull, "")
 		return
 	case r == nil && len(h.ledger.History) >= h.config.History:

@@ -103,8 +103,9 @@ type Config struct {
 	CollisionWindow time.Duration
 	// AdmitCollisions lets the newcomer of a collision in, as another user.
 	AdmitCollisions bool
-	// Save, from [ReadSave], is the session to resume.
-	Save *Save
+	// Load is the path of a save to resume. Without the key beside it, it resumes as
+	// a new session, with an EventWarning.
+	Load string
 }
 
 // Check reports a setting that no Party would accept.

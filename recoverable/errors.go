@@ -1,6 +1,10 @@
 package recoverable
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/tandem/tandem/replication"
+)
 
 // Why a guest is refused, or its session ends. Match them with [errors.Is].
 var (
@@ -31,8 +35,8 @@ var (
 // Errors about calls.
 var (
 	ErrConfig  = errors.New("tandem: bad setting")
-	ErrNotHost = errors.New("tandem: only the host can do this")
-	ErrNoUser  = errors.New("tandem: no such user")
+	ErrNotHost = replication.ErrNotHost
+	ErrNoUser  = replication.ErrNoUser
 	ErrEnded   = errors.New("tandem: the session has ended; host or join another")
-	ErrLimit   = errors.New("tandem: past a limit")
+	ErrLimit   = replication.ErrLimit
 )

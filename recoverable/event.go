@@ -32,8 +32,8 @@ const (
 	// EventDropped says that User's connection was given up, and the Reason. Their
 	// seat is kept.
 	EventDropped
-	// EventGone says that User's seat is free, and the Reason.
-	EventGone
+	// EventLeft says that User's seat is free, and the Reason.
+	EventLeft
 	// EventHostLost says that a guest gave its connection up, and Err why. It goes
 	// on trying to get back.
 	EventHostLost

@@ -193,10 +193,10 @@ func (g *guest) letGo(err error) {
 
 func (g *guest) giveUp(reason Reason, err error) {
 	if host, ok := g.roster.get(g.info.Host); ok && (reason == HostClosed || errors.Is(err, ErrHostLost)) {
-		host.User.Presence, host.User.Reason = Gone, reason
+		host.User.Presence, host.User.Reason = Left, reason
 		g.update(host)
 	}
-	g.markSelf(Gone, reason)
+	g.markSelf(Left, reason)
 	g.end(codeQuit, reason, err)
 }
 

@@ -28,6 +28,9 @@ type host struct {
 
 	lastGuest time.Duration // when a guest was last here
 	settling  bool
+	// recovered lists what a save gave back to the host's own player, until the
+	// first tick tells the game.
+	recovered []replication.ID
 }
 
 // link is the connection of a user who has been let in.
@@ -37,7 +40,7 @@ type link struct {
 	arrived bool
 }
 
-// Host starts a session, or resumes config.Save. The party takes the endpoint
+// Host starts a session, or resumes config.Load. The party takes the endpoint
 // over, and closes it when it ends. After an error that is left to the caller,
 // and the world is untouched.
 func Host(config Config, endpoint *transport.Endpoint, profile *Profile, engine *replication.Engine) (*Party, error) {
@@ -47,7 +50,13 @@ func Host(config Config, endpoint *transport.Endpoint, profile *Profile, engine 
 	}
 	h := &host{Party: p, ledger: ledger{Lobby: config.Lobby}, verdicts: make(chan verdict, maxApplicants)}
 	p.host = h
-	if save := config.Save; save != nil && save.keyed {
+	var save *savedSession
+	if config.Load != "" {
+		if save, err = readSave(config.Load, config.Game); err != nil {
+			return nil, err
+		}
+	}
+	if save != nil && save.keyed {
 		h.key = save.key
 	} else if h.key, err = transport.NewSessionKey(config.Rand); err != nil {
 		return nil, err
@@ -61,11 +70,10 @@ func Host(config Config, endpoint *transport.Endpoint, profile *Profile, engine 
 	engine.SetMembers(h)
 	engine.SetUser(p.user)
 	engine.Lead()
-	if config.Save != nil {
-		if err := h.resume(config.Save); err != nil {
+	if save != nil {
+		if err := h.resume(save); err != nil {
 			return nil, err
 		}
-		p.config.Save = nil
 	}
 	h.lastGuest = h.ledger.Clock
 	h.publishInfo()
@@ -75,7 +83,7 @@ func Host(config Config, endpoint *transport.Endpoint, profile *Profile, engine 
 	return p, nil
 }
 
-// seatSelf brings the host's own player in, by the way that every guest comes.
+// seatSelf brings the host's own player in, with the events that a guest gets.
 func (h *host) seatSelf() {
 	r := h.ledger.find(h.user)
 	if r == nil {
@@ -86,7 +94,8 @@ func (h *host) seatSelf() {
 	}
 	r.Addrs = nil
 	r.Entry.User.Name = cmp.Or(h.config.Name, r.Entry.User.Name)
-	h.arrive(r)
+	h.recovered = h.restore(r)
+	h.announce(r)
 }
 
 func (h *host) handle(event transport.Event) {
@@ -108,7 +117,7 @@ func (h *host) lost(conn *transport.Conn) {
 func (h *host) hangUp(l *link) {
 	switch f := farewellOf(l.conn); f.reason {
 	case Quit:
-		h.depart(l, Gone, Quit)
+		h.depart(l, Left, Quit)
 	case Fault:
 		h.emit(Event{Kind: EventWarning, User: h.ledger.find(l.user).Entry.User, Err: f.err})
 		h.depart(l, Dropped, Fault)
@@ -120,6 +129,8 @@ func (h *host) hangUp(l *link) {
 func (h *host) tick(elapsed time.Duration) {
 	h.ledger.Clock += elapsed
 	now := h.ledger.Clock
+	h.engine.EmitRecovered(h.recovered)
+	h.recovered = nil
 	for _, l := range h.links {
 		h.readSeat(l)
 	}
@@ -181,7 +192,9 @@ func (h *host) link(user ecs.UserID) *link {
 func (h *host) Arrived(user ecs.UserID) {
 	if l := h.link(user); l != nil && !l.arrived {
 		l.arrived = true
-		h.arrive(h.ledger.find(user))
+		r := h.ledger.find(user)
+		h.engine.Welcome(user, h.restore(r))
+		h.announce(r)
 	}
 }
 
@@ -195,8 +208,8 @@ func (h *host) Broke(user ecs.UserID, err error) {
 	}
 }
 
-func (h *host) arrive(r *record) {
-	h.engine.Welcome(r.id(), h.restore(r))
+// announce tells every game that a user is in.
+func (h *host) announce(r *record) {
 	r.Entry.User.Presence, r.Entry.User.Reason = Connected, 0
 	r.Entry.Visits++
 	h.publish(r)
@@ -215,7 +228,7 @@ func (h *host) depart(l *link, presence Presence, reason Reason) {
 	h.discard(r)
 	h.shelve(r)
 	h.expect(r, h.config.ReconnectFor)
-	if presence == Gone {
+	if presence == Left {
 		h.unseat(r, reason)
 		return
 	}
@@ -228,7 +241,7 @@ func (h *host) unseat(r *record, reason Reason) {
 	h.engine.Forget(r.id())
 	h.discard(r)
 	user := &r.Entry.User
-	user.Presence, user.Reason, user.Ready = Gone, reason, false
+	user.Presence, user.Reason, user.Ready = Left, reason, false
 	h.publish(r)
 }
 

@@ -74,7 +74,7 @@ func (l *ledger) remove(id ecs.UserID) {
 // seats counts the users who are connected or may still return.
 func (l *ledger) seats() (taken int) {
 	for i := range l.History {
-		if l.History[i].Entry.User.Presence != Gone {
+		if l.History[i].Entry.User.Presence != Left {
 			taken++
 		}
 	}
@@ -86,20 +86,11 @@ func (l *ledger) stalest(timeout time.Duration) *record {
 	var oldest *record
 	for i := range l.History {
 		r := &l.History[i]
-		if r.Entry.User.Presence == Gone && l.Clock-r.AwaySince >= timeout && (oldest == nil || r.AwaySince < oldest.AwaySince) {
+		if r.Entry.User.Presence == Left && l.Clock-r.AwaySince >= timeout && (oldest == nil || r.AwaySince < oldest.AwaySince) {
 			oldest = r
 		}
 	}
 	return oldest
-}
-
-func (l *ledger) clone() ledger {
-	c := *l
-	c.History, c.Bans = slices.Clone(l.History), slices.Clone(l.Bans)
-	for i := range c.History {
-		c.History[i].Reclaims = slices.Clone(c.History[i].Reclaims)
-	}
-	return c
 }
 
 func (l *ledger) valid() bool {

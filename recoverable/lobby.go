@@ -130,7 +130,7 @@ func (p *Party) Kick(user ecs.UserID, message string) error {
 	return p.asHost(func(h *host) error {
 		r := h.ledger.find(user)
 		if r == nil || user == h.user {
-			return fmt.Errorf("%w among the guests: %.200q", ErrNoUser, user)
+			return fmt.Errorf("%w: %.200q is no guest's ID", ErrNoUser, user)
 		}
 		h.expel(r, codeKicked, message)
 		return nil
@@ -142,7 +142,7 @@ func (p *Party) Kick(user ecs.UserID, message string) error {
 func (p *Party) Ban(user ecs.UserID, message string) error {
 	return p.asHost(func(h *host) error {
 		if !validUserID(user) || user == h.user {
-			return fmt.Errorf("%w among the guests: %.200q", ErrNoUser, user)
+			return fmt.Errorf("%w: %.200q is no guest's ID", ErrNoUser, user)
 		}
 		account := h.accountOf(user)
 		if !slices.Contains(h.ledger.Bans, account) {
@@ -181,7 +181,7 @@ func (h *host) expel(r *record, code closeCode, message string) {
 	reason := farewells[code].reason
 	if l := h.link(r.id()); l != nil {
 		closeWith(l.conn, code, message)
-		h.depart(l, Gone, reason)
+		h.depart(l, Left, reason)
 	} else {
 		h.unseat(r, reason)
 	}

@@ -142,7 +142,7 @@ func (p *Party) compareSchema(body []byte, where string) error {
 func (e entry) valid() bool {
 	u := e.User
 	return validUserID(u.ID) && u.Name == cleanName(u.Name) &&
-		u.Presence >= Connected && u.Presence <= Gone && u.Reason <= Fault
+		u.Presence >= Connected && u.Presence <= Left && u.Reason <= Fault
 }
 
 func (i Info) valid() bool {

@@ -80,8 +80,8 @@ func (g *guest) catchUp(entries []entry) {
 }
 
 func (g *guest) forget(id ecs.UserID) {
-	if e, ok := g.roster.get(id); ok && id != g.user && e.User.Presence != Gone {
-		e.User.Presence, e.User.Reason = Gone, Timeout
+	if e, ok := g.roster.get(id); ok && id != g.user && e.User.Presence != Left {
+		e.User.Presence, e.User.Reason = Left, Timeout
 		g.update(e)
 	}
 	g.roster.remove(id)

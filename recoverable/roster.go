@@ -25,12 +25,12 @@ const (
 	Connected Presence = iota + 1
 	// Dropped users have lost their connection, and their seat is kept.
 	Dropped
-	// Gone users have no seat. They are remembered, and may return to a free one.
-	Gone
+	// Left is a user with no seat, who is remembered and may return to a free one.
+	Left
 )
 
 // String returns the presence in lower case.
-func (p Presence) String() string { return nameOf(p, "", "connected", "dropped", "gone") }
+func (p Presence) String() string { return nameOf(p, "", "connected", "dropped", "left") }
 
 // Reason says why a user's connection ended.
 type Reason uint8
@@ -132,8 +132,8 @@ func (p *Party) update(e entry) {
 		p.emit(Event{Kind: EventJoined, User: user, Returning: known})
 	case user.Presence == Dropped && was == Connected:
 		p.emit(Event{Kind: EventDropped, User: user, Reason: user.Reason})
-	case user.Presence == Gone && known && was != Gone:
-		p.emit(Event{Kind: EventGone, User: user, Reason: user.Reason})
+	case user.Presence == Left && known && was != Left:
+		p.emit(Event{Kind: EventLeft, User: user, Reason: user.Reason})
 	case known && (old.User.Name != user.Name || old.User.Ready != user.Ready):
 		p.emit(Event{Kind: EventLobby, User: user})
 	}

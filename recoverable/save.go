@@ -41,8 +41,8 @@ const (
 // maxWrites bounds the files that wait in memory for a slow disk.
 const maxWrites = 8
 
-// Save is a session as read from disk.
-type Save struct {
+// savedSession is a session as read from disk.
+type savedSession struct {
 	path    string
 	session transport.PublicKey
 	ledger  ledger
@@ -111,9 +111,8 @@ func writeSave(path, game string, body []byte, key transport.SessionKey) error {
 	return nil
 }
 
-// ReadSave reads a save of game, and the key beside it. Without that key the save
-// resumes as a new session, with a new invite and an EventWarning.
-func ReadSave(path, game string) (*Save, error) {
+// readSave reads a save of game, and the key beside it if there is one.
+func readSave(path, game string) (*savedSession, error) {
 	body, err := snapshot.ReadSave(path, game)
 	if err != nil {
 		return nil, err
@@ -152,7 +151,7 @@ func readKey(path string) (key transport.SessionKey, err error) {
 	return key, err
 }
 
-func parseSave(body []byte) (*Save, error) {
+func parseSave(body []byte) (*savedSession, error) {
 	r := bytes.NewReader(body)
 	d := msgpack.NewDecoder(r) // which reads no further than it must from a bytes.Reader
 	version, err := d.DecodeInt()
@@ -170,7 +169,7 @@ func parseSave(body []byte) (*Save, error) {
 		return rest[:size]
 	}
 
-	save := &Save{}
+	save := &savedSession{}
 	copy(save.session[:], bin())
 	if save.ledger, err = unmarshal[ledger](bin()); err != nil || !save.ledger.valid() {
 		return nil, snapshot.ErrSaveCorrupt
@@ -189,12 +188,12 @@ func parseSave(body []byte) (*Save, error) {
 }
 
 // resume takes up a saved session, in which everyone is away.
-func (h *host) resume(save *Save) error {
+func (h *host) resume(save *savedSession) error {
 	dropped, err := h.engine.Load(save.world)
 	if err != nil {
 		return err
 	}
-	h.ledger = save.ledger.clone()
+	h.ledger = save.ledger
 	for i := range h.ledger.History {
 		r := &h.ledger.History[i]
 		user := &r.Entry.User

@@ -1,0 +1,198 @@
+package recoverable
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	archeecs "github.com/mlange-42/arche/ecs"
+
+	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/ecs/arche"
+	"github.com/tandem/tandem/internal/simnet"
+	"github.com/tandem/tandem/replication"
+	"github.com/tandem/tandem/transport"
+)
+
+// These tests are about parties and connections, so their worlds are empty. What
+// becomes of entities is tested through the root package.
+
+const testTick = 20 * time.Millisecond
+
+type table struct {
+	*testing.T
+	net   *simnet.Network
+	peers []*peer
+	host  *peer
+}
+
+type peer struct {
+	*Party
+	node     *simnet.Node
+	endpoint *transport.Endpoint
+	profile  *Profile
+	engine   *replication.Engine
+	events   []Event
+	stalled  bool
+}
+
+type noGame struct{}
+
+func (noGame) Emit(replication.Event)                                {}
+func (noGame) Deliver(int, ecs.UserID, []byte, bool) error           { return nil }
+func (noGame) RunHooks()                                             {}
+func (noGame) AllowSpawn(ecs.UserID, ecs.Entity) bool                { return true }
+func (noGame) AllowHandover(_ replication.Handover, usual bool) bool { return usual }
+
+// newTable starts a host named "host", and waits for its invite.
+func newTable(t *testing.T, config Config) *table {
+	tb := &table{T: t, net: simnet.New(1)}
+	tb.net.SetDefault(simnet.Link{Delay: 10 * time.Millisecond})
+	p := tb.machine(tb.net.AddNode(), nil, 7777)
+	config.Name, config.Rand = "host", p.node.Rand()
+	p.Party = must(Host(p.configure(config), p.endpoint, p.profile, p.engine))
+	tb.host = p
+	tb.until(func() bool { return p.last(EventInvite).Kind != 0 })
+	p.events = nil
+	return tb
+}
+
+// machine makes all of a peer but its party.
+func (tb *table) machine(node *simnet.Node, profile *Profile, port uint16) *peer {
+	if profile == nil {
+		profile = must(MemoryProfile(node.Rand()))
+	}
+	p := &peer{node: node, profile: profile}
+	p.endpoint = must(transport.Open(transport.Config{
+		Game: "game", Key: profile.Key(), Network: node, Listen: netip.AddrPortFrom(netip.IPv4Unspecified(), port),
+	}))
+	world := archeecs.NewWorld()
+	p.engine = must(replication.New(replication.Config{
+		World: arche.Bind(&world).World, Schema: must(replication.NewSchema(nil, nil)),
+		Game: noGame{}, Seed: uint64(len(tb.peers)+1) * 0x9e3779b97f4a7c15,
+	}))
+	tb.peers = append(tb.peers, p)
+	return p
+}
+
+func (p *peer) configure(config Config) Config {
+	if config.Game == "" {
+		config.Game = "game"
+	}
+	config.Emit = func(e Event) { p.events = append(p.events, e) }
+	return config
+}
+
+func (tb *table) invite() transport.Invite {
+	invite, _ := tb.host.endpoint.Invite()
+	return invite
+}
+
+// dial starts a guest's join.
+func (tb *table) dial(config Config) *peer {
+	p := tb.machine(tb.net.AddNode(), nil, 0)
+	p.Party = must(Join(p.configure(config), p.endpoint, p.profile, p.engine, tb.invite()))
+	return p
+}
+
+func (tb *table) join(name string) *peer {
+	tb.Helper()
+	p := tb.dial(Config{Name: name})
+	tb.untilState(p, Playing)
+	tb.run(100 * time.Millisecond)
+	return p
+}
+
+func (tb *table) rejoin(node *simnet.Node, profile *Profile, config Config) *peer {
+	ticket := must(profile.Ticket("game"))
+	p := tb.machine(node, profile, ticket.Port())
+	p.Party = must(Rejoin(p.configure(config), p.endpoint, profile, p.engine, ticket))
+	return p
+}
+
+func (tb *table) crash(p *peer) *simnet.Node {
+	p.stalled = true
+	return p.node.Restart()
+}
+
+func (tb *table) tick() {
+	for _, p := range tb.peers {
+		if p.Party == nil || p.stalled {
+			continue
+		}
+		p.Receive()
+		if err := p.engine.Receive(tb.net.Elapsed()); err != nil {
+			tb.Fatal(err)
+		}
+		if err := p.engine.Send(tb.net.Elapsed()); err != nil {
+			tb.Fatal(err)
+		}
+		p.Send()
+	}
+	tb.net.Advance(testTick)
+}
+
+func (tb *table) run(d time.Duration) {
+	for range d / testTick {
+		tb.tick()
+	}
+}
+
+func (tb *table) until(done func() bool) {
+	tb.Helper()
+	for range time.Minute / testTick {
+		if done() {
+			return
+		}
+		tb.tick()
+	}
+	for i, p := range tb.peers {
+		tb.Logf("peer %d: %s", i, p.story())
+	}
+	tb.Fatal("a minute passed")
+}
+
+func (tb *table) untilState(p *peer, state State) {
+	tb.Helper()
+	tb.until(func() bool { return p.State() == state })
+}
+
+// expect checks the events of a peer since the last call.
+func (tb *table) expect(p *peer, want string) {
+	tb.Helper()
+	if got := p.story(); got != want {
+		tb.Errorf("events:\n got %s\nwant %s", got, want)
+	}
+	p.events = nil
+}
+
+func (tb *table) forgetEvents() {
+	for _, p := range tb.peers {
+		p.events = nil
+	}
+}
+
+func (p *peer) last(kind EventKind) Event {
+	for _, e := range slices.Backward(p.events) {
+		if e.Kind == kind {
+			return e
+		}
+	}
+	return Event{}
+}
+
+func (p *peer) story() string {
+	var lines []string
+	for _, e := range p.events {
+		kind := nameOf(e.Kind, "", "invite", "reply", e.State.String(), "joined", "dropped", "left", "host lost",
+			"collision", "refused", "lobby", "settled", "saved", "loaded", "warning", "ended")
+		if e.Returning {
+			kind = "returned"
+		}
+		lines = append(lines, strings.Join(strings.Fields(fmt.Sprintf("%s %s %s", kind, e.User.Name, e.Reason)), " "))
+	}
+	return strings.Join(lines, ", ")
+}

@@ -1,0 +1,39 @@
+package tandem
+
+import (
+	"github.com/tandem/tandem/recoverable"
+	"github.com/tandem/tandem/snapshot"
+)
+
+// Errors about saves.
+var (
+	ErrSave         = recoverable.ErrSave // in an EventSaved; the previous save is whole
+	ErrNotSave      = snapshot.ErrNotSave
+	ErrSaveCut      = snapshot.ErrSaveCut
+	ErrSaveCorrupt  = snapshot.ErrSaveCorrupt
+	ErrSaveGame     = snapshot.ErrSaveGame
+	ErrSaveVersion  = snapshot.ErrSaveVersion
+	ErrNoSessionKey = recoverable.ErrNoSessionKey // in an EventWarning
+)
+
+// Save takes the replicated world, its owners and the history of users as they are
+// now, and writes them to path in the background. An [EventSaved] gives the
+// outcome, and [Session.Close] waits for it. Whatever fails, the previous file at
+// path stays whole. Only the host can.
+//
+// The session's key goes into a second file, path + ".key". Keep that one private.
+func (s *Session[E]) Save(path string) error {
+	return s.changeWorld(func() error { return s.party.Save(path) })
+}
+
+// WithSave makes [Host] resume the session saved at path. The old invite and
+// tickets are valid again, and each user gets their entities back. Guests that are
+// still trying find the host by themselves if it has its old address, so give it a
+// fixed port with [WithListen].
+//
+// Components and fields may have been added, removed or reordered since; an
+// [EventLoaded] lists what was dropped. If the save is refused, Host says why, and
+// the world is untouched.
+func WithSave(path string) Option {
+	return option(func(s *settings) { s.party.Load = path })
+}
