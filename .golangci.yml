@@ -16,6 +16,15 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
+    errcheck:
+      # A schema remembers these errors, and a session reports them.
+      exclude-functions:
+        - github.com/tandem/tandem.Replicate
+        - github.com/tandem/tandem.ReplicateResource
+        - github.com/tandem/tandem.OnSpawn
+        - github.com/tandem/tandem.OnChange
+        - github.com/tandem/tandem.OnDespawn
+        - github.com/tandem/tandem.CheckWrite
     revive:
       rules:
         - name: exported

@@ -31,7 +31,9 @@ func (l *link) accept(s *state) error {
 	return nil
 }
 
-func (e *Engine) resourceID(s *shape) ID { return placedID(resourceKey(s.parts[len(s.parts)-1].Plan)) }
+func (e *Engine) resourceID(s *shape) ID {
+	return placedID(resourceKey(s.parts[len(s.parts)-1].Plan.Name()))
+}
 
 // living returns the entity with an ID, allowing for a hook having just removed it.
 func (e *Engine) living(id ID) *entity {
@@ -59,7 +61,7 @@ func (e *Engine) acceptFromHost(ent *entity, s *state) {
 	}
 	if ent.mine {
 		ent.unbind()
-		e.refs.gained = append(e.refs.gained, ent)
+		e.refs.gain(ent)
 		e.journal.note(ent, newClaim)
 	}
 }
@@ -117,9 +119,12 @@ func (l *link) allocates(id ID) bool {
 	return l.allocator != 0 && id.allocator() == l.allocator
 }
 
+// JudgeSpawns makes the engine ask the game about each of a guest's spawns.
+func (e *Engine) JudgeSpawns() { e.judging = true }
+
 // judgeSpawn asks the game about a guest's spawn, and takes over its corrections.
 func (e *Engine) judgeSpawn(ent *entity) bool {
-	if !e.config.JudgeSpawns {
+	if !e.judging {
 		return true
 	}
 	var before [][]byte
@@ -181,7 +186,7 @@ func (e *Engine) enter(s *state) *entity {
 
 	// Unless the game's code is about to look, whole runs of new rows are
 	// restored faster at the end of Receive.
-	now := e.watching || e.config.JudgeSpawns || ent.mine
+	now := e.watching || e.judging || ent.mine
 	for i := range s.shape.parts {
 		part := &s.shape.parts[i]
 		if part.size == 0 {

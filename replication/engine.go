@@ -26,7 +26,7 @@ var (
 	ErrNotReplicated = errors.New("tandem: the entity is not replicated; it must be alive, with Spawned, Synced, Recoverable or Placed")
 	ErrNotHost       = errors.New("tandem: only the host can do that")
 	ErrNotOwner      = errors.New("tandem: only the entity's owner or the host can do that")
-	ErrNoSuchUser    = errors.New("tandem: no such user is in the session")
+	ErrNoUser        = errors.New("tandem: no such user is in the session")
 	ErrLimit         = errors.New("tandem: over a limit")
 	ErrClamped       = errors.New("tandem: a value was clamped")
 	ErrProtocol      = errors.New("tandem: the peer sent nonsense")
@@ -41,8 +41,6 @@ type Config struct {
 	Seed uint64
 	// HostWrites makes the host the only peer that writes or spawns.
 	HostWrites bool
-	// JudgeSpawns asks the game about each of a guest's spawns.
-	JudgeSpawns bool
 	// Sight, if not zero, hides entities further than this from a user's viewers.
 	Sight float32
 	// Near is the distance within which entities are sent first.
@@ -89,6 +87,7 @@ type Engine struct {
 	fresh bool
 	// watching is set if the game has any hook on a component.
 	watching bool
+	judging  bool
 
 	incoming state
 	// loose holds the unreliable messages that wait for this tick's records.
@@ -118,7 +117,7 @@ func New(config Config) (*Engine, error) {
 		entities: newRegistry(world, config.Seed),
 		shapes:   map[ecs.Set]*shape{},
 		pages:    newPageSet(),
-		placed:   placedSet{unclaimed: map[ID]*entity{}, destroyed: map[ID]bool{}},
+		placed:   placedSet{unclaimed: map[ID]*entity{}, destroyed: map[ID]bool{}, buried: map[ID]bool{}},
 		audience: audience{rules: map[ecs.Entity]*Visibility{}, groups: map[ecs.UserID][]string{}},
 		grid:     grid{size: config.Sight, cells: map[cellKey]*cell{}},
 	}
@@ -151,6 +150,18 @@ func (e *Engine) Tick() uint32 {
 
 // Len returns the number of replicated entities in the world.
 func (e *Engine) Len() int { return e.entities.count }
+
+// Delivered reports whether every connected peer has acknowledged all that was
+// done here up to the last Send.
+func (e *Engine) Delivered() bool {
+	j := &e.journal
+	if len(j.pending)+len(j.requests)+len(j.messages.letters)+len(j.own.letters)+len(j.despawns)+len(e.lingering) > 0 {
+		return false
+	}
+	return !slices.ContainsFunc(e.links, func(l *link) bool {
+		return l.wire != nil && (!l.ready || !l.greeted || l.arriving || l.out.Len()+len(l.late) > 0 || !l.sender.Holds(e.tick))
+	})
+}
 
 // Receive brings the world up to date with what the peers have sent.
 func (e *Engine) Receive(now time.Duration) error {

@@ -35,6 +35,16 @@ func (e *Engine) Watch(c ecs.Component, w Watcher) {
 	e.watching = true
 }
 
+// Holders returns the replicated entities that have a component.
+func (e *Engine) Holders(c ecs.Component) (locals []ecs.Entity) {
+	for _, ent := range e.everyEntity() {
+		if set := ent.wanted(); set.Has(c) {
+			locals = append(locals, ent.local)
+		}
+	}
+	return locals
+}
+
 // Value returns the memory of an entity's component, or nil.
 func (e *Engine) Value(local ecs.Entity, c ecs.Component) []byte { return e.world.Get(local, c) }
 

@@ -37,6 +37,7 @@ type Members interface {
 func (e *Engine) Lead() {
 	e.tick = stream.Tick(e.Tick())
 	e.changeRole(true)
+	e.adoptUnclaimed()
 }
 
 func (e *Engine) changeRole(hosting bool) {
@@ -201,6 +202,7 @@ func (e *Engine) Clear() {
 		}
 	}
 	clear(e.placed.destroyed)
+	clear(e.placed.buried)
 	for _, l := range e.links {
 		if l.ready {
 			l.queue(l.begin(recordCleared))

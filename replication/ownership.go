@@ -152,7 +152,7 @@ func (e *Engine) Give(local ecs.Entity, to ecs.UserID) error {
 		return err
 	}
 	if len(to) > maxName || e.hosting && to != "" && !e.present(to) {
-		return ErrNoSuchUser
+		return ErrNoUser
 	}
 	if ent := e.entities.byLocal(local); !e.hosting && ent != nil && (ent.home == nil || ent.claim.Owner != e.user) {
 		return ErrNotOwner

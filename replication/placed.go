@@ -17,6 +17,10 @@ type placedSet struct {
 	unclaimed map[ID]*entity
 	// destroyed holds those that a peer which loads the map must remove.
 	destroyed map[ID]bool
+	// buried holds those that a save says are destroyed, until the host's game loads them.
+	buried map[ID]bool
+	// loading is set while the host's copies wait for a save to claim them.
+	loading bool
 }
 
 const placedBit ID = 1 << 63
@@ -48,7 +52,10 @@ func (e *Engine) admitPlaced(id ID, local ecs.Entity, set ecs.Set) bool {
 		key := snapshot.Value[ecs.Placed](e.world.Get(local, placed)).Key
 		e.warn(fmt.Errorf("%w Placed key %q twice; the second entity stays local, so give it a key of its own", ErrRegistration, key))
 		e.world.Change(local, ecs.Set{}, ecs.SetOf(spawned, mine, owner, synced, recoverable, placed))
-	case e.hosting:
+	case e.placed.buried[id]:
+		delete(e.placed.buried, id)
+		e.removeUnclaimed(local)
+	case e.hosting && !e.placed.loading:
 		delete(e.placed.destroyed, id)
 		return true
 	case e.placed.destroyed[id]:
@@ -63,6 +70,15 @@ func (e *Engine) admitPlaced(id ID, local ecs.Entity, set ecs.Set) bool {
 	}
 	e.scanner.stale = true
 	return false
+}
+
+// adoptUnclaimed makes a new host's own copies the session's.
+func (e *Engine) adoptUnclaimed() {
+	for _, id := range sortedIDs(e.placed.unclaimed) {
+		ent := e.placed.unclaimed[id]
+		e.forgetUnclaimed(ent)
+		e.adopt(ent.local)
+	}
 }
 
 func (e *Engine) forgetUnclaimed(ent *entity) {

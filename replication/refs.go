@@ -159,14 +159,26 @@ func (r *refs) patchValue(ent *entity, part *part, value []byte) {
 	}
 }
 
-// checkRelations looks at every relation again, if a target may have come or gone.
-func (r *refs) checkRelations() {
-	e := r.engine
+// gain notes an entity that has become ours, if it refers to others.
+func (r *refs) gain(ent *entity) {
+	if ent.mine && (ent.shape.hasRefs || ent.shape.related) {
+		r.gained = append(r.gained, ent)
+	}
+}
+
+// relateGained points the relations of gained entities at their targets, before
+// a scan takes them for the game's own choice.
+func (r *refs) relateGained() {
 	for _, ent := range r.gained {
 		if ent.home != nil {
 			r.applyTargets(ent)
 		}
 	}
+}
+
+// checkRelations looks at every relation again, if a target may have come or gone.
+func (r *refs) checkRelations() {
+	e := r.engine
 	if !r.unrelated {
 		return
 	}

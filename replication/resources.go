@@ -31,7 +31,7 @@ func withResources(world ecs.World, schema *Schema) ecs.World {
 		if !described.Resource {
 			continue
 		}
-		r := &resource{component: ecs.Component(c), placed: ecs.Placed{Key: resourceKey(described.Plan)}}
+		r := &resource{component: ecs.Component(c), placed: ecs.Placed{Key: resourceKey(described.Plan.Name())}}
 		r.reset()
 		for i := range r.tables {
 			r.tables[i] = ecs.Table{Index: -1 - 2*len(w.resources) - i, Len: 1, Components: r.set, Columns: make([][]byte, len(schema.components))}
@@ -46,7 +46,7 @@ func withResources(world ecs.World, schema *Schema) ecs.World {
 }
 
 // resourceKey starts with a byte that no game would put in a Placed key.
-func resourceKey(plan *snapshot.Plan) string { return "\x00" + plan.Name() }
+func resourceKey(name string) string { return "\x00" + name }
 
 func (r *resource) reset() {
 	r.set, r.spawned, r.owner = ecs.SetOf(spawned, owner, synced, placed, r.component), ecs.Spawned{}, ecs.Owner{}

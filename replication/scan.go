@@ -51,6 +51,7 @@ type scanner struct {
 // and puts right what the game was not entitled to do.
 func (e *Engine) scan() {
 	s := &e.scanner
+	e.refs.relateGained()
 	for range maxScanPasses {
 		s.stale = false
 		s.untagged = e.world.Untagged(s.untagged[:0])

@@ -115,6 +115,10 @@ func (s *Schema) Message(plan *snapshot.Plan) (int, bool) {
 	return i, i >= 0
 }
 
+const resourceKind = "resource"
+
+func describesResource(d snapshot.Description) bool { return strings.HasPrefix(d.Travel, resourceKind) }
+
 // Describe returns what two peers must agree on.
 func (s *Schema) Describe() []snapshot.Description {
 	var all []snapshot.Description
@@ -126,7 +130,7 @@ func (s *Schema) Describe() []snapshot.Description {
 	for _, c := range s.components[synced:] {
 		kind := "component"
 		if c.Resource {
-			kind = "resource"
+			kind = resourceKind
 		}
 		add(c.Plan, kind+[...]string{Newest: "", Once: " sent at spawn only", EveryChange: " with every change"}[c.Travel])
 	}

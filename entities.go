@@ -1,0 +1,58 @@
+package tandem
+
+import (
+	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/replication"
+)
+
+// NetworkID names a replicated entity on every peer, and in saves. Components and
+// messages don't need it: their entity fields are mapped by themselves.
+type NetworkID uint64
+
+// NetworkID returns an entity's ID, or zero if it is not replicated.
+func (s *Session[E]) NetworkID(entity E) NetworkID {
+	return NetworkID(s.engine.Refs().ID(uint64(ecs.Untyped(entity))))
+}
+
+// Entity returns the local entity with an ID, if this peer has it.
+func (s *Session[E]) Entity(id NetworkID) (E, bool) {
+	local := ecs.Entity(s.engine.Refs().Entity(uint64(id)))
+	return ecs.Typed[E](local), local != 0 && s.engine.Alive(local)
+}
+
+// Request asks for an entity. An [EventOwnerChanged] or an [EventDenied] answers.
+// Like Give and Release it may be called inside a query, and takes effect after
+// this tick's writes.
+func (s *Session[E]) Request(entity E) error {
+	return s.whileOpen(func() error { return s.engine.Request(ecs.Untyped(entity)) })
+}
+
+// Give hands one of this user's entities to another. The host can give any entity.
+func (s *Session[E]) Give(entity E, to UserID) error {
+	return s.whileOpen(func() error { return s.engine.Give(ecs.Untyped(entity), to) })
+}
+
+// Release hands one of this user's entities to the session, for anyone to request.
+func (s *Session[E]) Release(entity E) error { return s.Give(entity, "") }
+
+// Visibility says who sees an entity besides its owner and the host. The zero
+// value hides it from all others.
+type Visibility = replication.Visibility
+
+// SetVisibility says who sees an entity, from this tick on. What is hidden is
+// never sent, so set it in the tick of the spawn. Only the host can.
+func (s *Session[E]) SetVisibility(entity E, v Visibility) error {
+	return s.whileOpen(func() error { return s.engine.SetVisibility(ecs.Untyped(entity), v) })
+}
+
+// SetGroups says which groups, such as a team or a room, a user is in. Only the host can.
+func (s *Session[E]) SetGroups(user UserID, groups ...string) error {
+	return s.whileOpen(func() error { return s.engine.SetGroups(user, groups) })
+}
+
+func (s *Session[E]) whileOpen(call func() error) error {
+	if err := s.ended(); err != nil {
+		return err
+	}
+	return call()
+}

@@ -1,0 +1,207 @@
+package tandem
+
+import (
+	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/recoverable"
+	"github.com/tandem/tandem/replication"
+)
+
+// Event is something that has happened in a session. Its Kind says which other
+// fields are set. E is the ECS's entity type.
+type Event[E comparable] struct {
+	Kind      EventKind
+	Reason    Reason
+	State     State
+	Returning bool
+	// Entity is alive when Receive returns, except in an EventDespawned.
+	Entity   E
+	Entities []E
+	// User is empty for the session, and for a dedicated host.
+	User, Previous UserID
+	// Code is for a player to pass on. An invite lets its bearer in.
+	Code    string
+	Message Envelope
+	Path    string
+	Dropped []string
+	Err     error
+}
+
+// EventKind says what an [Event] reports. Later releases may add kinds.
+type EventKind uint8
+
+const (
+	// EventInvite gives the host a Code for friends to join with. It comes again
+	// if the invite changes.
+	EventInvite EventKind = iota + 1
+	// EventReply says that nothing gets through to the host. Have the host paste
+	// this Code into [Session.Accept].
+	EventReply
+	// EventState says that the session is in another State.
+	EventState
+	// EventJoined says that User is in the game, for the first time or Returning.
+	// A peer gets one for its own user, and for each who was there before.
+	EventJoined
+	// EventDropped says that User's connection was given up, for a Reason. Their
+	// seat is kept.
+	EventDropped
+	// EventLeft says that User is gone and their seat is free, for a Reason.
+	EventLeft
+	// EventHostLost tells a guest that its connection was given up, and Err why.
+	// It goes on trying to get back.
+	EventHostLost
+	// EventCollision tells the host that a second connection claims to be User.
+	EventCollision
+	// EventRefused tells the host that it turned User away, and Err why.
+	EventRefused
+	// EventLobby says that User's name or ready flag has changed, or with no User
+	// that the session's settings have.
+	EventLobby
+	// EventSettled tells the host that every peer holds the whole world, as it asked.
+	EventSettled
+	// EventSaved says that the save at Path is on disk, or Err why it is not.
+	EventSaved
+	// EventLoaded says that the session was resumed from the save at Path, without
+	// the Dropped components and fields.
+	EventLoaded
+	// EventWarning reports, in Err, a failure that the session outlives.
+	EventWarning
+	// EventEnded says that the session is over, and Err why it failed. Err is nil
+	// if this peer ended it.
+	EventEnded
+
+	// EventSpawned says that another peer's Entity has appeared. User owns it.
+	EventSpawned
+	// EventDespawned says that tandem has removed Entity, which User owned, for a Reason.
+	EventDespawned
+	// EventOwnerChanged says that Entity has passed from Previous to User.
+	EventOwnerChanged
+	// EventDenied says that this peer's Request, Give or Release of Entity was
+	// refused, and that User owns it.
+	EventDenied
+	// EventWorldComplete tells a guest that it holds the whole world.
+	EventWorldComplete
+	// EventRecovered says that this peer's User owns these Entities again.
+	EventRecovered
+	// EventMessage brings a Message from User, who is vouched for by the host.
+	EventMessage
+	// EventInDoubt returns a reliable Message of this peer's, which may or may not
+	// have arrived before a connection was lost for good. On the host, User is the
+	// guest that it was for.
+	EventInDoubt
+)
+
+var eventNames = [...]string{
+	EventInvite: "invite", EventReply: "reply", EventState: "state", EventJoined: "joined",
+	EventDropped: "dropped", EventLeft: "left", EventHostLost: "host lost", EventCollision: "collision",
+	EventRefused: "refused", EventLobby: "lobby", EventSettled: "settled", EventSaved: "saved",
+	EventLoaded: "loaded", EventWarning: "warning", EventEnded: "ended", EventSpawned: "spawned",
+	EventDespawned: "despawned", EventOwnerChanged: "owner changed", EventDenied: "denied",
+	EventWorldComplete: "world complete", EventRecovered: "recovered", EventMessage: "message",
+	EventInDoubt: "in doubt",
+}
+
+// String returns the kind in lower case.
+func (k EventKind) String() string { return nameIn(eventNames[:], k) }
+
+func nameIn[T ~uint8](names []string, value T) string {
+	if int(value) < len(names) {
+		return names[value]
+	}
+	return ""
+}
+
+// Reason says why an entity or a user went.
+type Reason uint8
+
+const (
+	// ReasonRemoved is an entity that its owner or the host removed.
+	ReasonRemoved Reason = iota + 1
+	// ReasonOutOfSight is an entity that lives on, hidden from this peer.
+	ReasonOutOfSight
+	// ReasonOwnerLeft is an entity that went with its owner.
+	ReasonOwnerLeft
+	// ReasonRefused is a spawn that the host did not accept.
+	ReasonRefused
+	// ReasonCleared is an entity of a match that the host cleared.
+	ReasonCleared
+
+	// ReasonQuit is a user's own choice.
+	ReasonQuit
+	// ReasonTimeout is silence: a crash, a sleep or a dead link.
+	ReasonTimeout
+	// ReasonKicked is the host's choice.
+	ReasonKicked
+	// ReasonBanned is a kick that lasts.
+	ReasonBanned
+	// ReasonReplaced is a newer connection of the same user.
+	ReasonReplaced
+	// ReasonHostClosed is the end of the session.
+	ReasonHostClosed
+	// ReasonFault is a peer that sent nonsense, or fell too far behind.
+	ReasonFault
+)
+
+var reasonNames = [...]string{
+	ReasonRemoved: "removed", ReasonOutOfSight: "out of sight", ReasonOwnerLeft: "owner left",
+	ReasonRefused: "refused", ReasonCleared: "cleared", ReasonQuit: "quit", ReasonTimeout: "timeout",
+	ReasonKicked: "kicked", ReasonBanned: "banned", ReasonReplaced: "replaced",
+	ReasonHostClosed: "host closed", ReasonFault: "fault",
+}
+
+// String returns the reason in lower case.
+func (r Reason) String() string { return nameIn(reasonNames[:], r) }
+
+var (
+	entityReasons = [...]Reason{
+		replication.Removed: ReasonRemoved, replication.OutOfSight: ReasonOutOfSight,
+		replication.OwnerLeft: ReasonOwnerLeft, replication.Refused: ReasonRefused, replication.Cleared: ReasonCleared,
+	}
+	userReasons = [...]Reason{
+		recoverable.Quit: ReasonQuit, recoverable.Timeout: ReasonTimeout, recoverable.Kicked: ReasonKicked,
+		recoverable.Banned: ReasonBanned, recoverable.Replaced: ReasonReplaced,
+		recoverable.HostClosed: ReasonHostClosed, recoverable.Fault: ReasonFault,
+	}
+	partyEvents = [...]EventKind{
+		recoverable.EventInvite: EventInvite, recoverable.EventReply: EventReply, recoverable.EventState: EventState,
+		recoverable.EventJoined: EventJoined, recoverable.EventDropped: EventDropped, recoverable.EventLeft: EventLeft,
+		recoverable.EventHostLost: EventHostLost, recoverable.EventCollision: EventCollision,
+		recoverable.EventRefused: EventRefused, recoverable.EventLobby: EventLobby,
+		recoverable.EventSettled: EventSettled, recoverable.EventSaved: EventSaved, recoverable.EventLoaded: EventLoaded,
+		recoverable.EventWarning: EventWarning, recoverable.EventEnded: EventEnded,
+	}
+	engineEvents = [...]EventKind{
+		replication.EventSpawned: EventSpawned, replication.EventDespawned: EventDespawned,
+		replication.EventOwnerChanged: EventOwnerChanged, replication.EventDenied: EventDenied,
+		replication.EventWorldComplete: EventWorldComplete, replication.EventRecovered: EventRecovered,
+		replication.EventWarning: EventWarning,
+	}
+)
+
+func (s *Session[E]) emitFromParty(from recoverable.Event) {
+	event := Event[E]{
+		Kind: partyEvents[from.Kind], Reason: userReasons[from.Reason], State: from.State, Returning: from.Returning,
+		User: from.User.ID, Code: from.Reply, Path: from.Path, Dropped: from.Dropped, Err: from.Err,
+	}
+	if event.Kind == EventInvite {
+		event.Code = from.Invite.Code()
+	}
+	s.emit(event)
+}
+
+func (s *Session[E]) emitFromEngine(from replication.Event) {
+	event := Event[E]{
+		Kind: engineEvents[from.Kind], Entity: ecs.Typed[E](from.Entity), User: from.User, Previous: from.Previous, Err: from.Err,
+	}
+	if event.Kind == EventDespawned {
+		event.Reason = entityReasons[from.Reason]
+	}
+	for _, entity := range from.Entities {
+		event.Entities = append(event.Entities, ecs.Typed[E](entity))
+	}
+	s.emit(event)
+}
+
+func (s *Session[E]) emit(event Event[E]) {
+	s.queued = append(s.queued, event)
+	s.log(&s.queued[len(s.queued)-1])
+}

@@ -1,0 +1,110 @@
+package tandem
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/tandem/tandem/ecs"
+)
+
+// OnSpawn calls hook when a replicated entity gets a T: as it spawns or comes into
+// sight, or when T is added later. It is the place to attach sprites and bodies.
+// It is called for this peer's own entities too, and for those already there.
+//
+// Hooks run inside Receive and Send, and may change the world. A value's pointer
+// is good until they do. T must be registered; the error says so if it is not.
+func OnSpawn[T any, E comparable](s *Session[E], hook func(entity E, value *T)) error {
+	w, err := watcherOf[T](s)
+	if err != nil {
+		return err
+	}
+	w.onSpawn = append(w.onSpawn, hook)
+	for _, entity := range s.engine.Holders(w.component) {
+		w.queue(call[T]{entity: entity, added: true, firstHook: len(w.onSpawn) - 1})
+	}
+	return nil
+}
+
+// OnChange calls hook when another peer's write has changed a T. For a resource,
+// entity means nothing. With [Owner] as T, it reports each change of owner, and
+// each time that the owner goes away or returns.
+func OnChange[T any, E comparable](s *Session[E], hook func(entity E, old T, value *T)) error {
+	w, err := watcherOf[T](s)
+	if err == nil {
+		w.onChange = append(w.onChange, hook)
+	}
+	return err
+}
+
+// OnDespawn calls hook, with the last value, when a replicated entity loses a T or
+// goes. The entity is still alive, unless this peer's game removed it.
+func OnDespawn[T any, E comparable](s *Session[E], hook func(entity E, last *T, why Reason)) error {
+	w, err := watcherOf[T](s)
+	if err == nil {
+		w.onDespawn = append(w.onDespawn, hook)
+	}
+	return err
+}
+
+// CheckWrite has the host judge each guest's write to a T before anyone else sees
+// it. The hook may correct the value, or return false to keep the old one. Either
+// way the guest's copy is put right.
+func CheckWrite[T any, E comparable](s *Session[E], hook func(by UserID, entity E, old T, value *T) bool) error {
+	w, err := watcherOf[T](s)
+	if err == nil {
+		w.checks = append(w.checks, hook)
+	}
+	return err
+}
+
+// CheckSpawn has the host judge each guest's spawn before anyone else sees it. The
+// entity is in the world. The hook may correct its components, set its
+// visibility, or return false to have it removed here and on the guest.
+func (s *Session[E]) CheckSpawn(hook func(by UserID, entity E) bool) {
+	s.hooks.checkSpawn = hook
+	s.engine.JudgeSpawns()
+}
+
+// Handover is a change of owner that a user has asked for. An empty From or To is
+// the session.
+type Handover[E comparable] struct {
+	Entity       E
+	By, From, To UserID
+	// Usual is the verdict without a hook: an owner may give and release, and anyone
+	// may take what the session owns or what is [UpForGrabs].
+	Usual bool
+}
+
+// CheckHandover has the host judge each Request, and each guest's Give and Release.
+func (s *Session[E]) CheckHandover(hook func(Handover[E]) bool) { s.hooks.checkHandover = hook }
+
+// hooks holds a session's hooks, and the calls of them that are due.
+type hooks[E comparable] struct {
+	watchers      map[ecs.Component]runner
+	due           []runner
+	running       bool
+	checkSpawn    func(UserID, E) bool
+	checkHandover func(Handover[E]) bool
+}
+
+// runner makes the oldest call that is due on one component's hooks.
+type runner interface{ runNext() }
+
+func watcherOf[T any, E comparable](s *Session[E]) (*watcher[T, E], error) {
+	c, ok := s.schema.Component(reflect.TypeFor[T]())
+	if !ok {
+		err := fmt.Errorf("%w: a hook is for %v; pass that type to Replicate", ErrNotRegistered, reflect.TypeFor[T]())
+		s.emit(Event[E]{Kind: EventWarning, Err: err})
+		return nil, err
+	}
+	w, ok := s.hooks.watchers[c].(*watcher[T, E])
+	if !ok {
+		if s.hooks.watchers == nil {
+			s.hooks.watchers = map[ecs.Component]runner{}
+		}
+		w = &watcher[T, E]{session: s, component: c}
+		s.hooks.watchers[c] = w
+		s.engine.Watch(c, w)
+	}
+	return w, nil
+}

@@ -1,0 +1,140 @@
+package tandem
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/replication"
+	"github.com/tandem/tandem/snapshot"
+)
+
+// Message sends and opens messages of type T. They are reliable and ordered
+// unless registered as [Unreliable], and may hold entity references.
+type Message[T any] struct{ plan *snapshot.Plan }
+
+type messageType struct {
+	replication.Message
+	newMailbox func() mailbox
+}
+
+// NewMessage registers a type of message. If that fails, [Host] and [Join]
+// return the error.
+func NewMessage[T any](s *Schema, options ...TypeOption) *Message[T] {
+	m := &Message[T]{}
+	_ = s.register(reflect.TypeFor[T](), options, func(o *typeOptions, plan *snapshot.Plan) string {
+		if o.timed || o.located != nil {
+			return "a message takes none of AtSpawnOnly, EveryChange, EveryNthTick and Locate"
+		}
+		m.plan = plan
+		s.messages = append(s.messages, messageType{
+			replication.Message{Plan: plan, Unreliable: o.unreliable},
+			func() mailbox { return &typedMailbox[T]{plan: plan} },
+		})
+		return ""
+	})
+	return m
+}
+
+// Send queues a message, which leaves in the next [Session.Send]. It arrives
+// after this tick's spawns and before its despawns. After an error the session
+// goes on.
+func (m *Message[T]) Send(to Recipient, value T) error {
+	if to.post == nil {
+		return fmt.Errorf("%w: get the recipient from the session's ToHost, ToAll, ToUser or ToOwner", ErrNoUser)
+	}
+	if err := to.post.ended(); err != nil {
+		return err
+	}
+	kind, ok := to.post.schema.Message(m.plan)
+	if !ok {
+		return fmt.Errorf("%w: %v is not a message in this session's schema", ErrNotRegistered, reflect.TypeFor[T]())
+	}
+	box := to.post.boxes[kind].(*typedMailbox[T])
+	box.outgoing = value
+	err := to.post.engine.Post(kind, snapshot.Bytes(&box.outgoing), to.route, to.user, to.entity)
+	var zero T
+	box.outgoing = zero
+	return err
+}
+
+// Open returns the value in an event's Message, if it is of this type.
+func (m *Message[T]) Open(envelope Envelope) (value T, ok bool) {
+	if m.plan == nil || envelope.plan != m.plan {
+		return value, false
+	}
+	return *snapshot.Value[T](envelope.value), true
+}
+
+// Envelope holds a message of some type, for [Message.Open].
+type Envelope struct {
+	plan  *snapshot.Plan
+	value []byte
+}
+
+// Recipient says whom a message is for.
+type Recipient struct {
+	post   *postOffice
+	route  replication.Route
+	user   UserID
+	entity ecs.Entity
+}
+
+// ToHost addresses the host, which may be this peer.
+func (s *Session[E]) ToHost() Recipient { return Recipient{post: &s.post, route: replication.ToHost} }
+
+// ToAll addresses every peer, this one too. All get such messages in the same order.
+func (s *Session[E]) ToAll() Recipient { return Recipient{post: &s.post, route: replication.ToAll} }
+
+// ToUser addresses one user.
+func (s *Session[E]) ToUser(user UserID) Recipient {
+	return Recipient{post: &s.post, route: replication.ToUser, user: user}
+}
+
+// ToOwner addresses whoever owns an entity when the message passes the host, or
+// the host if the session does.
+func (s *Session[E]) ToOwner(entity E) Recipient {
+	return Recipient{post: &s.post, route: replication.ToOwner, entity: ecs.Untyped(entity)}
+}
+
+// postOffice is the part of a session that messages need, which is the same for every ECS.
+type postOffice struct {
+	schema *replication.Schema
+	engine *replication.Engine
+	ended  func() error
+	boxes  []mailbox // by kind
+}
+
+func newMailboxes(schema *Schema, compiled *replication.Schema) []mailbox {
+	boxes := make([]mailbox, len(schema.messages))
+	for _, m := range schema.messages {
+		kind, _ := compiled.Message(m.Plan)
+		boxes[kind] = m.newMailbox()
+	}
+	return boxes
+}
+
+type mailbox interface {
+	open(payload []byte, refs snapshot.Refs) (Envelope, error)
+}
+
+type typedMailbox[T any] struct {
+	plan     *snapshot.Plan
+	outgoing T
+	// slab is handed out once, so an event that the game keeps stays whole.
+	slab []T
+}
+
+const slabBytes = 16 << 10
+
+func (b *typedMailbox[T]) open(payload []byte, refs snapshot.Refs) (Envelope, error) {
+	if len(b.slab) == 0 {
+		b.slab = make([]T, 1+slabBytes/max(b.plan.Size(), 16))
+	}
+	value := snapshot.Bytes(&b.slab[0])
+	if err := b.plan.Unmarshal(value, payload, refs); err != nil {
+		return Envelope{}, err
+	}
+	b.slab = b.slab[1:]
+	return Envelope{b.plan, value}, nil
+}

@@ -1,0 +1,165 @@
+package tandem
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+
+	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/recoverable"
+	"github.com/tandem/tandem/replication"
+	"github.com/tandem/tandem/transport"
+)
+
+// Host starts a session in which this peer plays, alone until someone joins. An
+// [EventInvite] brings the code for that. The session ends when ctx is done.
+func Host[E comparable](ctx context.Context, world ecs.Binding[E], schema *Schema, options ...Option) (*Session[E], error) {
+	return open(ctx, world, schema, options, func(s *Session[E], set *settings) error {
+		err := s.listen(set)
+		if err == nil {
+			s.party, err = recoverable.Host(set.party, s.endpoint, s.profile, s.engine)
+		}
+		return err
+	})
+}
+
+// Join starts to join the session of an invite, which may come with spaces,
+// quotes or a sentence round it. It returns at once, in [StateConnecting].
+func Join[E comparable](ctx context.Context, world ecs.Binding[E], schema *Schema, code string, options ...Option) (*Session[E], error) {
+	return open(ctx, world, schema, options, func(s *Session[E], set *settings) error {
+		invite, err := transport.ParseInvite(code, schema.game)
+		if err == nil {
+			err = s.listen(set)
+		}
+		if err == nil {
+			s.party, err = recoverable.Join(set.party, s.endpoint, s.profile, s.engine, invite)
+		}
+		return err
+	})
+}
+
+// Rejoin is [Join] for the last session of this profile, with no code. It is how
+// a game comes back from a crash. Without such a session it returns [ErrNoTicket].
+func Rejoin[E comparable](ctx context.Context, world ecs.Binding[E], schema *Schema, options ...Option) (*Session[E], error) {
+	return open(ctx, world, schema, options, func(s *Session[E], set *settings) error {
+		ticket, err := s.profile.Ticket(schema.game)
+		if err == nil {
+			err = s.listenAgain(set, ticket.Port())
+		}
+		if err == nil {
+			s.party, err = recoverable.Rejoin(set.party, s.endpoint, s.profile, s.engine, ticket)
+		}
+		return err
+	})
+}
+
+// open makes what every session has, and leaves the socket and the party to start.
+func open[E comparable](ctx context.Context, world ecs.Binding[E], schema *Schema, options []Option, start func(*Session[E], *settings) error) (*Session[E], error) {
+	if world.World == nil || schema == nil {
+		return nil, fmt.Errorf("%w: a session needs a bound world and a schema", ErrConfig)
+	}
+	compiled, err := schema.compile()
+	if err != nil {
+		return nil, err
+	}
+	set, err := newSettings(schema.game, options)
+	if err != nil {
+		return nil, err
+	}
+	s := &Session[E]{ctx: ctx, schema: compiled, logger: set.logger, simulated: set.transport.Network != nil}
+	set.party.Schema, set.party.Emit = compiled.Describe(), s.emitFromParty
+	set.engine.World, set.engine.Schema, set.engine.Game = world.World, compiled, game[E]{s}
+	if s.engine, err = replication.New(set.engine); err != nil {
+		return nil, err
+	}
+	s.post = postOffice{schema: compiled, engine: s.engine, ended: s.ended, boxes: newMailboxes(schema, compiled)}
+	if err := s.openProfile(set); err != nil {
+		return nil, err
+	}
+	if err := start(s, set); err != nil {
+		if s.endpoint != nil {
+			s.endpoint.Close(0, "")
+		}
+		return nil, errors.Join(err, s.release())
+	}
+	return s, nil
+}
+
+func newSettings(game string, options []Option) (*settings, error) {
+	set := &settings{}
+	set.transport.Game, set.party.Game, set.party.Rand = game, game, rand.Reader
+	for _, option := range options {
+		if option.apply == nil {
+			continue
+		}
+		if err := option.apply(set); err != nil {
+			return nil, err
+		}
+	}
+	if !set.stunChosen && !set.transport.Listen.Addr().IsLoopback() {
+		set.transport.STUN = transport.DefaultSTUN()
+	}
+	var seed [8]byte
+	if _, err := io.ReadFull(set.party.Rand, seed[:]); err != nil {
+		return nil, fmt.Errorf("tandem: no randomness: %w", err)
+	}
+	set.engine.Seed = binary.LittleEndian.Uint64(seed[:])
+	return set, nil
+}
+
+func (s *Session[E]) openProfile(set *settings) (err error) {
+	switch s.borrowedProfile = set.profile != nil; {
+	case s.borrowedProfile:
+		s.profile = set.profile
+	case set.profileDir != "":
+		s.profile, err = recoverable.OpenProfile(set.profileDir)
+	case s.simulated:
+		s.profile, err = recoverable.MemoryProfile(set.party.Rand)
+	default:
+		s.profile, err = recoverable.DefaultProfile(set.party.Game)
+	}
+	return err
+}
+
+func (s *Session[E]) listen(set *settings) (err error) {
+	set.transport.Key = s.profile.Key()
+	if s.endpoint, err = transport.Open(set.transport); err == nil {
+		s.opened = s.endpoint.Now()
+	}
+	return err
+}
+
+// listenAgain prefers the port of the last session, to which the NATs on the way
+// are still open.
+func (s *Session[E]) listenAgain(set *settings, port uint16) error {
+	if asked := set.transport.Listen; asked.Port() == 0 {
+		addr := asked.Addr()
+		if !addr.IsValid() {
+			addr = netip.IPv4Unspecified()
+		}
+		set.transport.Listen = netip.AddrPortFrom(addr, port)
+		if err := s.listen(set); !errors.Is(err, ErrListen) {
+			return err
+		}
+		set.transport.Listen = asked
+	}
+	return s.listen(set)
+}
+
+// release waits for the socket and the disk, and lets go of the profile.
+func (s *Session[E]) release() (err error) {
+	if s.endpoint != nil && !s.simulated {
+		<-s.endpoint.Done()
+	}
+	if s.party != nil {
+		err = s.party.Wait()
+	}
+	if !s.borrowedProfile {
+		err = errors.Join(err, s.profile.Close())
+	}
+	return err
+}

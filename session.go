@@ -1,0 +1,174 @@
+package tandem
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/recoverable"
+	"github.com/tandem/tandem/replication"
+	"github.com/tandem/tandem/transport"
+)
+
+// Session is this peer's part in one game. E is the ECS's entity type.
+//
+// Use it from the goroutine that uses the world. It stays connected by itself
+// between calls, however long the game takes to load a level.
+type Session[E comparable] struct {
+	ctx      context.Context
+	schema   *replication.Schema
+	logger   *slog.Logger
+	profile  *recoverable.Profile
+	endpoint *transport.Endpoint
+	engine   *replication.Engine
+	party    *recoverable.Party
+	post     postOffice
+	hooks    hooks[E]
+	users    userList
+	opened   time.Time
+
+	// queued holds the events for the next Receive, and returned those of the last.
+	queued, returned []Event[E]
+	// busy is set inside Receive and Send, from where hooks may call back.
+	busy                               bool
+	closed, simulated, borrowedProfile bool
+}
+
+// State is what a game draws: a progress screen, the lobby, the match or a banner.
+type State = recoverable.State
+
+const (
+	// StateConnecting lasts until a guest first holds the whole world.
+	StateConnecting = recoverable.Connecting
+	// StateLobby is the time before and between matches.
+	StateLobby = recoverable.Lobby
+	// StatePlaying is a match.
+	StatePlaying = recoverable.Playing
+	// StateReconnecting is a guest whose host is silent or lost.
+	StateReconnecting = recoverable.Reconnecting
+	// StateEnded is final. [Session.Err] says why.
+	StateEnded = recoverable.Ended
+)
+
+// Receive begins a tick. It brings the world up to date, runs the hooks, and
+// returns what has happened since the last call. The next call reuses the slice.
+func (s *Session[E]) Receive() []Event[E] {
+	if s.busy {
+		s.emit(Event[E]{Kind: EventWarning, Err: ErrInHook})
+		return nil
+	}
+	s.dropStaleEvents()
+	if err := s.receive(); err != nil {
+		s.emit(Event[E]{Kind: EventWarning, Err: err})
+	}
+	clear(s.returned)
+	s.queued, s.returned = s.returned[:0], s.queued
+	return s.returned
+}
+
+func (s *Session[E]) receive() error {
+	if s.engine.Locked() {
+		return ErrQueryOpen
+	}
+	s.busy = true
+	defer func() { s.busy = false }()
+	if s.ctx.Err() != nil {
+		s.party.Leave()
+	}
+	s.party.Receive()
+	if s.party.State() == StateEnded {
+		return nil
+	}
+	return s.engine.Receive(s.now())
+}
+
+// dropStaleEvents removes those, queued in the last tick, whose entities the game
+// has removed since.
+func (s *Session[E]) dropStaleEvents() {
+	var none E
+	s.queued = slices.DeleteFunc(s.queued, func(event Event[E]) bool {
+		return event.Entity != none && event.Kind != EventDespawned && !s.engine.Alive(ecs.Untyped(event.Entity))
+	})
+}
+
+// Send ends a tick. It finds what has changed in the world, and sends that and
+// the queued messages. It fails inside an open query, and once the session has
+// ended, with the reason.
+func (s *Session[E]) Send() error {
+	if err := s.mayChangeWorld(); err != nil {
+		return err
+	}
+	s.busy = true
+	defer func() { s.busy = false }()
+	err := s.engine.Send(s.now())
+	s.party.Send()
+	return err
+}
+
+// mayChangeWorld says why a call that adds or removes entities can't be made now.
+func (s *Session[E]) mayChangeWorld() error {
+	switch {
+	case s.busy:
+		return ErrInHook
+	case s.engine.Locked():
+		return ErrQueryOpen
+	}
+	return s.ended()
+}
+
+func (s *Session[E]) ended() error {
+	if s.party.State() != StateEnded {
+		return nil
+	}
+	if err := s.party.Err(); err != nil {
+		return err
+	}
+	return ErrEnded
+}
+
+func (s *Session[E]) now() time.Duration { return s.endpoint.Now().Sub(s.opened) }
+
+// Close leaves the session, which the other peers hear at once, or cancels
+// connecting. It gives the last messages up to half a second to arrive, waits for
+// saves, and frees the port and the profile. The world stays as it is. Call it
+// on a session that has ended, too.
+func (s *Session[E]) Close() error {
+	if s.busy {
+		return ErrInHook
+	}
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	_ = s.Send() // a session that can't send has nothing to say
+	s.party.Leave()
+	return s.release()
+}
+
+// Accept takes the other side's code, as pasted: on the host a guest's reply, and
+// on a guest that is out of touch a new invite to the same session.
+func (s *Session[E]) Accept(code string) error { return s.party.Accept(code) }
+
+// State returns what the game should draw.
+func (s *Session[E]) State() State { return s.party.State() }
+
+// Progress says, in words for the player, how far connecting or reconnecting has come.
+func (s *Session[E]) Progress() string { return s.party.Progress().String() }
+
+// Err returns why the session failed, or nil.
+func (s *Session[E]) Err() error { return s.party.Err() }
+
+// IsHost reports whether this peer hosts.
+func (s *Session[E]) IsHost() bool { return s.party.IsHost() }
+
+// User returns the ID of this peer's user. A dedicated host has none.
+func (s *Session[E]) User() UserID { return s.party.User() }
+
+// Tick returns the newest of the host's ticks that is known here.
+func (s *Session[E]) Tick() uint32 { return s.engine.Tick() }
+
+// Delivered reports whether every connected peer has acknowledged all that this
+// one has sent.
+func (s *Session[E]) Delivered() bool { return s.engine.Delivered() }

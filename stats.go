@@ -1,0 +1,73 @@
+package tandem
+
+import (
+	"time"
+
+	"github.com/tandem/tandem/recoverable"
+	"github.com/tandem/tandem/transport"
+)
+
+// Stats says what a session costs. Counts are totals, so two readings give a rate.
+type Stats struct {
+	// Peers are the host's guests, or a guest's host.
+	Peers []PeerStats
+	// Entities is the number of replicated entities in this world.
+	Entities int
+	// ComponentBytes is the payload sent for each component and resource, by name,
+	// to all peers together. The parts of a page are estimates; its total is exact.
+	ComponentBytes map[string]uint64
+	// ValueBytes is the payload sent as unreliable deltas, and MessageBytes as messages.
+	ValueBytes, MessageBytes uint64
+	// BadDatagrams counts those that were random, cut, forged or replayed.
+	BadDatagrams uint64
+	// BadWrites counts what peers sent that was malformed, or not theirs to say.
+	BadWrites uint64
+	// Clamped counts the times that values were outside their range.
+	Clamped uint64
+}
+
+// PeerStats describes the connection to one peer. Bytes are UDP payload, counted
+// from the start of the connection.
+type PeerStats struct {
+	User UserID
+	RTT  time.Duration
+	// Loss is the recent share of packets lost, from 0 to 1.
+	Loss              float64
+	BytesIn, BytesOut uint64
+	// Path is "lan", "direct" or "relay".
+	Path string
+}
+
+// Stats returns the session's figures. It allocates, so read it a few times a
+// second and not in every tick.
+func (s *Session[E]) Stats() Stats {
+	counts, drops := s.engine.Counts(), s.endpoint.Drops()
+	stats := Stats{
+		Entities: s.engine.Len(), ComponentBytes: s.engine.ComponentBytes(),
+		ValueBytes: counts.ValueBytes, MessageBytes: counts.MessageBytes,
+		BadDatagrams: drops.Malformed + drops.Stranger + drops.Forged + drops.Replayed,
+		BadWrites:    counts.Dropped, Clamped: counts.Clamped,
+	}
+	add := func(user UserID, conn *transport.Conn) {
+		if conn != nil {
+			c := conn.Stats()
+			stats.Peers = append(stats.Peers, PeerStats{user, c.RTT, c.Loss, c.BytesIn, c.BytesOut, c.Path.String()})
+		}
+	}
+	if !s.IsHost() {
+		host := s.party.Info().Host
+		add(host, s.party.Conn(host))
+		return stats
+	}
+	for _, user := range s.party.Users() {
+		if user.Presence == recoverable.Connected {
+			add(user.ID, s.party.Conn(user.ID))
+		}
+	}
+	return stats
+}
+
+// Hash returns a hash of every replicated entity's ID, owner and quantised public
+// values, read from the world. At rest it is equal on peers that see the same
+// entities. It visits each one, so it is for tests and debugging.
+func (s *Session[E]) Hash() uint64 { return s.engine.Hash() }

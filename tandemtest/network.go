@@ -1,0 +1,197 @@
+// Package tandemtest runs a game's peers in one test, on a network that has no
+// sockets and a clock that needs no sleeping. The same test gives the same run.
+//
+//	net := tandemtest.New(t, schema)
+//	host, guest := net.Host(), net.Join()
+//	ball := host.Spawn(Position{X: 1})
+//	net.Settle()
+//	guest.Expect(ball, Position{X: 1})
+package tandemtest
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/internal/simnet"
+)
+
+// TickLength is the time that one [Network.Tick] takes.
+const TickLength = time.Second / 60
+
+// patience is how long, on the virtual clock, Settle and Until wait.
+const patience = 2 * time.Minute
+
+// T is the part of a *testing.T that this package uses.
+type T interface {
+	Helper()
+	Errorf(format string, args ...any)
+	Fatalf(format string, args ...any)
+}
+
+// Network is a set of peers and the links between them, which start perfect.
+type Network struct {
+	t       T
+	schema  *tandem.Schema
+	options []tandem.Option
+	sim     *simnet.Network
+	peers   []*Peer
+	invite  string
+	cuts    [][2]*Peer
+}
+
+// New returns an empty network. The options go to each of its sessions.
+func New(t T, schema *tandem.Schema, options ...tandem.Option) *Network {
+	return NewSeeded(t, 1, schema, options...)
+}
+
+// NewSeeded is [New] with a choice of which datagrams are lost, and of every
+// other chance.
+func NewSeeded(t T, seed uint64, schema *tandem.Schema, options ...tandem.Option) *Network {
+	return &Network{t: t, schema: schema, options: options, sim: simnet.New(seed)}
+}
+
+// Host adds the peer that hosts. It has not ticked yet, so hooks that are set on
+// it now miss nothing.
+func (n *Network) Host(options ...tandem.Option) *Peer {
+	n.t.Helper()
+	p := n.newPeer(options)
+	p.host()
+	return p
+}
+
+// Join adds a guest, and starts it joining. [Network.Settle] waits for that.
+func (n *Network) Join(options ...tandem.Option) *Peer {
+	n.t.Helper()
+	n.Until(func() bool { return n.invite != "" })
+	p := n.newPeer(options)
+	p.join()
+	return p
+}
+
+// Tick runs Receive, Update and Send on each peer, and lets [TickLength] pass.
+func (n *Network) Tick() {
+	n.t.Helper()
+	for _, p := range n.peers {
+		p.tick()
+	}
+	n.sim.Advance(TickLength)
+}
+
+// Run ticks for a time.
+func (n *Network) Run(d time.Duration) {
+	n.t.Helper()
+	for range (d + TickLength/2) / TickLength {
+		n.Tick()
+	}
+}
+
+// Until ticks until done reports true, and fails the test if it never does.
+func (n *Network) Until(done func() bool) {
+	n.t.Helper()
+	for start := n.Elapsed(); !done(); n.Tick() {
+		if n.Elapsed()-start > patience {
+			n.t.Fatalf("tandemtest: still waiting after %v", patience)
+			return
+		}
+	}
+}
+
+// Settle ticks until everyone who can be is connected, and all that was sent has
+// arrived. Peers that keep changing their worlds never settle: use Run for those.
+func (n *Network) Settle() {
+	n.t.Helper()
+	// What a peer receives in one tick, it may pass on in the next.
+	const quietTicks = 3
+	quiet := -1
+	n.Until(func() bool {
+		if quiet++; slices.ContainsFunc(n.peers, n.unsettled) {
+			quiet = 0
+		}
+		return quiet >= quietTicks
+	})
+}
+
+func (n *Network) unsettled(p *Peer) bool {
+	if !p.running() {
+		return false
+	}
+	if state := p.Session.State(); state == tandem.StateConnecting || state == tandem.StateReconnecting {
+		return slices.ContainsFunc(n.peers, func(host *Peer) bool {
+			return host.running() && host.Session.IsHost() && !n.isCut(p, host) && !n.isCut(host, p)
+		})
+	}
+	return !p.Session.Delivered()
+}
+
+// Elapsed returns the time on the virtual clock.
+func (n *Network) Elapsed() time.Duration { return n.sim.Elapsed() }
+
+// Link is the quality of the network in one direction. Shares run from 0 to 1.
+type Link struct {
+	Delay time.Duration
+	// Jitter is a further delay, from zero up to this.
+	Jitter                   time.Duration
+	Loss, Reorder, Duplicate float64
+	// Rate caps the bytes a second, behind a queue of half a second.
+	Rate int
+	// MTU loses the IP packets that are larger.
+	MTU int
+}
+
+func (l Link) simulated() simnet.Link {
+	return simnet.Link{Delay: l.Delay, Jitter: l.Jitter, Loss: l.Loss, Reorder: l.Reorder, Duplicate: l.Duplicate, Rate: l.Rate, MTU: l.MTU}
+}
+
+// SetLinks sets every direction that SetLink has not.
+func (n *Network) SetLinks(link Link) { n.sim.SetDefault(link.simulated()) }
+
+// SetLink sets one direction.
+func (n *Network) SetLink(from, to *Peer, link Link) {
+	n.sim.SetOneWay(from.node, to.node, link.simulated())
+}
+
+// DropNext loses all that one peer sends another in the next tick.
+func (n *Network) DropNext(from, to *Peer) { from.dropping = append(from.dropping, to) }
+
+// Cut loses everything in one direction until Heal.
+func (n *Network) Cut(from, to *Peer) {
+	n.cuts = append(n.cuts, [2]*Peer{from, to})
+	n.sim.CutOneWay(from.node, to.node)
+}
+
+// Partition cuts the given peers off from the rest, both ways, until Heal.
+func (n *Network) Partition(side ...*Peer) {
+	for _, a := range side {
+		for _, b := range n.peers {
+			if !slices.Contains(side, b) {
+				n.Cut(a, b)
+				n.Cut(b, a)
+			}
+		}
+	}
+}
+
+// Heal undoes every cut and partition.
+func (n *Network) Heal() {
+	n.cuts = nil
+	n.sim.HealAll()
+}
+
+func (n *Network) isCut(from, to *Peer) bool { return slices.Contains(n.cuts, [2]*Peer{from, to}) }
+
+// ExpectAgreement fails the test unless all running peers have the same [tandem.Session.Hash].
+func (n *Network) ExpectAgreement() {
+	n.t.Helper()
+	var first *Peer
+	for i, p := range n.peers {
+		switch {
+		case !p.running():
+		case first == nil:
+			first = p
+		case p.Session.Hash() != first.Session.Hash():
+			n.t.Errorf("tandemtest: the world of peer %d (%d entities) differs from the first one's (%d)",
+				i, p.Session.Stats().Entities, first.Session.Stats().Entities)
+		}
+	}
+}
