@@ -36,6 +36,8 @@ type Config struct {
 	Listen netip.AddrPort
 	// STUN lists servers as host:port. Empty means none: see [DefaultSTUN].
 	STUN []string
+	// Relay is a TURN server to fall back on. If STUN is empty, it serves for that too.
+	Relay Relay
 	// Timeout is how long a peer may be silent. Zero means [DefaultTimeout].
 	Timeout time.Duration
 	// MaxRate caps each connection, in bytes a second. Zero leaves it to
@@ -50,7 +52,8 @@ type Config struct {
 	// Network, or else crypto/rand.
 	Rand io.Reader
 	// Sockets opens a socket, which the endpoint later closes. The first call is
-	// for Listen. Later ones are for punching and relays, and may be refused.
+	// for Listen. Later ones are for punching and relays, and may be refused
+	// or come from another goroutine.
 	// Addresses must print as ip:port. Nil means UDP.
 	Sockets func(local netip.AddrPort) (net.PacketConn, error)
 	// Network replaces the machine's sockets and clock with simulated ones. The

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tandem/tandem/transport/internal/link"
+	"github.com/tandem/tandem/transport/internal/udp"
 )
 
 const (
@@ -68,6 +69,7 @@ func Open(config Config) (*Endpoint, error) {
 	e := &Endpoint{
 		config: config, game: hashGame(config.Game), done: make(chan struct{}),
 		armed: never, sweepAt: never, entropy: rand.NewChaCha8(seed), byID: map[uint32]*Conn{},
+		relay: relay{Relay: config.Relay, awaitedTo: never},
 	}
 	e.random = rand.New(e.entropy)
 	if config.Key == (Key{}) {
@@ -107,7 +109,10 @@ func (c *Config) complete() error {
 	if c.Rand == nil && c.Network != nil {
 		c.Rand = c.Network.Rand()
 	}
-	return checkSTUN(c.STUN)
+	if c.Sockets == nil {
+		c.Sockets = udp.Listen
+	}
+	return cmp.Or(checkSTUN(c.STUN), c.Relay.check(c.Network))
 }
 
 // fill draws from a generator that was seeded from Config.Rand, so it cannot fail.
@@ -160,6 +165,7 @@ func (e *Endpoint) tick() {
 	e.armed = 0 // so that the timer is set just once, below
 	e.releaseShaped(e.now)
 	e.survey()
+	e.awaitRelay()
 	e.lobby.expire(e)
 	for _, c := range e.conns {
 		if c.due <= e.now {
@@ -175,7 +181,7 @@ func (e *Endpoint) tick() {
 		e.sweep()
 	}
 
-	due := min(e.shaper.due(), e.self.due, e.self.hops.at, e.lobby.due(), e.sweepAt)
+	due := min(e.shaper.due(), e.self.due, e.self.hops.at, e.relay.awaitedTo, e.lobby.due(), e.sweepAt)
 	for _, c := range e.conns {
 		due = min(due, c.due)
 	}

@@ -7,20 +7,23 @@ import (
 
 // Errors about codes and stored keys. Match them with [errors.Is].
 var (
-	ErrNoCode       = errors.New("tandem: there is no code in this text; paste the word that starts with tdm")
-	ErrCodeCut      = errors.New("tandem: the code is cut short; copy all of it")
-	ErrCodeMistyped = errors.New("tandem: the code is mistyped or incomplete; copy and paste it again")
-	ErrCodeKind     = errors.New("tandem: wrong kind of code")
-	ErrOtherGame    = errors.New("tandem: the code is for another game; both players must run the same one")
-	ErrOwnCode      = errors.New("tandem: this is your own code; send it to the other player, and paste theirs")
-	ErrOtherSession = errors.New("tandem: the reply answers another invite; send the guest the current one")
-	ErrDamaged      = errors.New("tandem: damaged data")
+	ErrNoCode           = errors.New("tandem: there is no code in this text; paste the word that starts with tdm")
+	ErrCodeCut          = errors.New("tandem: the code is cut short; copy all of it")
+	ErrCodeMistyped     = errors.New("tandem: the code is mistyped or incomplete; copy and paste it again")
+	ErrCodeKind         = errors.New("tandem: wrong kind of code")
+	ErrOtherGame        = errors.New("tandem: the code is for another game; both players must run the same one")
+	ErrOwnCode          = errors.New("tandem: this is your own code; send it to the other player, and paste theirs")
+	ErrOtherSession     = errors.New("tandem: the reply answers another invite; send the guest the current one")
+	ErrPassphraseNeeded = errors.New("tandem: the invite is locked; ask the host for the passphrase")
+	ErrWrongPassphrase  = errors.New("tandem: wrong passphrase; check it with the host, capitals included")
+	ErrDamaged          = errors.New("tandem: damaged data")
 )
 
 // Errors about endpoints and connections. Match them with [errors.Is].
 var (
 	ErrListen      = errors.New("tandem: cannot listen")
 	ErrSTUN        = errors.New("tandem: no STUN server answered, so only players on this network can connect; check the connection and the firewall")
+	ErrRelay       = errors.New("tandem: the relay cannot be used")
 	ErrNoAnswer    = errors.New("tandem: the peer did not answer")
 	ErrTimeout     = errors.New("tandem: the peer fell silent; its game or its network is down")
 	ErrUpdateHere  = errors.New("tandem: the other player has a newer protocol version; update this game")

@@ -19,14 +19,9 @@ type Invite struct {
 func isInvite(kind byte) bool { return kind == kindInvite || kind == kindLockedInvite }
 
 // ParseInvite finds an invite to game in pasted text. It ignores spaces, line
-// breaks, quotes, invisible characters and the words round the code.
-func ParseInvite(text, game string) (Invite, error) {
-	record, err := findCode(text, isInvite)
-	if err != nil {
-		return Invite{}, err
-	}
-	return readInvite(record, game)
-}
+// breaks, quotes, invisible characters and the words round the code. For a locked
+// invite it returns [ErrPassphraseNeeded].
+func ParseInvite(text, game string) (Invite, error) { return UnlockInvite(text, game, "") }
 
 func readInvite(record []byte, game string) (Invite, error) {
 	if record[0] != kindInvite {

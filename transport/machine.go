@@ -29,9 +29,6 @@ type system struct {
 }
 
 func newSystem(sockets func(netip.AddrPort) (net.PacketConn, error), tick func()) *system {
-	if sockets == nil {
-		sockets = udp.Listen
-	}
 	timer := time.AfterFunc(never, tick)
 	timer.Stop()
 	return &system{sockets: sockets, timer: timer}

@@ -93,10 +93,28 @@ func (e *Endpoint) resolve(name string) (netip.AddrPort, error) {
 	return netip.AddrPortFrom(ips[0].Unmap(), port), nil
 }
 
+// SetSTUN changes [Config.STUN]. If the endpoint's addresses turn out to differ,
+// a new invite or reply follows.
+func (e *Endpoint) SetSTUN(servers []string) error {
+	if err := checkSTUN(servers); err != nil {
+		return err
+	}
+	e.enter()
+	defer e.leave()
+	if e.closing {
+		return ErrClosed
+	}
+	e.setSTUN(servers)
+	return nil
+}
+
 func (e *Endpoint) setSTUN(names []string) {
 	s := &e.self
 	old := s.servers
-	s.servers, s.surveyed = nil, false
+	s.names, s.servers, s.surveyed = slices.Clone(names), nil, false
+	if len(names) == 0 && e.relay.Addr != "" {
+		names = []string{e.relay.Addr}
+	}
 	for _, name := range names {
 		if i := slices.IndexFunc(old, func(v *stunServer) bool { return v.name == name }); i >= 0 {
 			s.servers = append(s.servers, old[i])
@@ -178,6 +196,9 @@ func (e *Endpoint) receiveSTUN(from netip.AddrPort, packet []byte) {
 			}
 		}
 		s.hops = hops{at: never}
+		if server.mapped.Addr() != mapped.Addr() {
+			e.renewRelay()
+		}
 	}
 	server.mapped, server.answered, server.known = mapped, true, true
 	s.endsAt = min(s.endsAt, e.now+surveyGrace)

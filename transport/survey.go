@@ -26,6 +26,7 @@ type self struct {
 	card    card
 	locals  []netip.Addr
 	mapped  netip.AddrPort // by the caller, on the router
+	names   []string       // of the STUN servers, as the caller gave them
 	servers []*stunServer
 	hops    hops
 
@@ -37,8 +38,18 @@ type self struct {
 	due              time.Duration
 }
 
+// SetMappedAddr adds to this endpoint's codes a public address that the router
+// forwards to it. The zero value takes it away.
+func (e *Endpoint) SetMappedAddr(addr netip.AddrPort) {
+	e.enter()
+	defer e.leave()
+	if e.self.mapped = addr; !e.closed {
+		e.publish()
+	}
+}
+
 // ready reports whether the card is as good as it will soon get.
-func (e *Endpoint) ready() bool { return e.self.surveyed && !e.relay.awaited }
+func (e *Endpoint) ready() bool { return e.self.surveyed && e.relay.awaitedTo == never }
 
 // localAddrs lists the addresses at which the main socket listens.
 func (e *Endpoint) localAddrs() []netip.Addr {

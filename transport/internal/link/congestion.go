@@ -16,7 +16,9 @@ const (
 	// queueTarget it creeps, and above that it shrinks.
 	queueNone   = 8 * time.Millisecond
 	queueShort  = 30 * time.Millisecond
-	queueTarget = 55 * time.Millisecond
+	queueTarget = 45 * time.Millisecond
+	// maxJitter is the most delay that is ever excused as jitter.
+	maxJitter = 60 * time.Millisecond
 
 	// baseLasts is how long the idle round trip is believed without being seen
 	// again, and baseSuspect the same when the smallest window still seems too large.
@@ -28,6 +30,8 @@ const (
 	lossSample = 32
 	// maxRandomLoss is the most loss that is ever put down to a bad radio link.
 	maxRandomLoss = 0.25
+	// ceilingLasts is how long a window that caused loss is approached with care.
+	ceilingLasts = 1500 * time.Millisecond
 )
 
 // congestion sizes the window of bytes in flight. Delay is its main signal,
@@ -40,6 +44,8 @@ type congestion struct {
 
 	smoothed, variation, latest time.Duration
 	base, baseAt                time.Duration // the idle round trip, and when last seen
+	baseFull                    time.Duration // the same for a large packet
+	jitter                      time.Duration // the mean step from one sample to the next
 	rebaseFrom                  uint64        // a sample from this packet on replaces base
 	sampled                     bool
 	draining                    bool // nothing may be sent, so that base can be measured
@@ -49,7 +55,11 @@ type congestion struct {
 
 	loss, randomLoss float64
 	fates, lost      int
-	judgeAt          time.Duration
+	judgeAt, cutAt   time.Duration
+	cutLoss          float64
+	ceiling          int // above it the window creeps, because a cut to there has cured loss
+	ceilingTo        time.Duration
+	testing          bool // loss has cut the window, which holds still to see whether that helps
 }
 
 func newCongestion(now time.Duration) congestion {
@@ -77,20 +87,29 @@ func (c *congestion) strained(now time.Duration) bool {
 	return now-c.strainedAt <= 2*c.ackTimeout()
 }
 
-func (c *congestion) sample(now time.Duration, number uint64, rtt time.Duration) {
+// queue returns how much of a round trip is put down to a queue. Variation is
+// jitter, unless the link is so narrow that a packet's size explains it.
+func (c *congestion) queue(rtt time.Duration) time.Duration {
+	jitter := 3 * (c.jitter - min(c.baseFull-c.base, time.Second))
+	return rtt - c.base - min(max(jitter, 0), maxJitter)
+}
+
+func (c *congestion) sample(now time.Duration, p *sent, rtt time.Duration) {
 	if !c.sampled {
-		c.sampled, c.smoothed, c.variation = true, rtt, rtt/4
+		c.sampled, c.smoothed, c.latest, c.variation = true, rtt, rtt, rtt/4
 	}
 	c.variation += ((c.smoothed - rtt).Abs() - c.variation) / 4
 	c.smoothed += (rtt - c.smoothed) / 8
+	c.jitter += (min((c.latest-rtt).Abs(), maxJitter) - c.jitter) / 8
 	c.latest = rtt
-	if rtt < c.base || number >= c.rebaseFrom {
-		c.base = rtt
+	if p.number >= c.rebaseFrom {
+		c.base, c.baseFull, c.rebaseFrom = rtt, Never, math.MaxUint64
 	}
-	if number >= c.rebaseFrom {
-		c.rebaseFrom = math.MaxUint64
+	c.base = min(c.base, rtt)
+	if p.size > MaxPacket/2 {
+		c.baseFull = min(c.baseFull, rtt)
 	}
-	if rtt < c.base+queueShort/2 {
+	if c.queue(rtt) < queueShort/2 {
 		c.baseAt = now
 	}
 	c.roundMin = min(c.roundMin, rtt)
@@ -101,9 +120,9 @@ func (c *congestion) sample(now time.Duration, number uint64, rtt time.Duration)
 
 // endRound judges the queue by the round's best sample, which jitter spoils least.
 func (c *congestion) endRound(now time.Duration) {
-	queue := c.roundMin - c.base
+	queue := c.queue(c.roundMin)
 	if queue > queueTarget {
-		c.shrink(max(float64(c.base+queueTarget)/float64(c.roundMin+queueNone), 0.5))
+		c.shrink(max(float64(c.roundMin-queue+queueTarget)/float64(c.roundMin+queueNone), 0.5))
 	}
 	if age := now - c.baseAt; age > baseLasts || age > baseSuspect && c.window == minWindow && queue > 2*queueTarget {
 		// Either our own queue hides the idle round trip, or the route has changed.
@@ -128,12 +147,12 @@ func (c *congestion) acknowledged(now time.Duration, bytes int) {
 	if c.fates >= lossSample && now >= c.judgeAt {
 		c.judgeLoss(now)
 	}
-	if bytes == 0 || !c.strained(now) {
+	if bytes == 0 || c.testing || !c.strained(now) {
 		return
 	}
 	var gain float64
 	creep := MaxPacket / 2 / float64(c.window)
-	switch queue := c.latest - c.base; {
+	switch queue := c.queue(c.latest); {
 	case queue < queueNone:
 		gain = 1
 	case queue < queueShort:
@@ -146,6 +165,8 @@ func (c *congestion) acknowledged(now time.Duration, bytes int) {
 		gain = min(gain, 0.5)
 	case c.loss > maxRandomLoss+0.05:
 		gain = 0
+	case c.window > c.ceiling && now < c.ceilingTo:
+		gain = min(gain, max(creep, 0.03))
 	case c.loss > 0.02:
 		gain = min(gain, 0.25)
 	}
@@ -153,12 +174,16 @@ func (c *congestion) acknowledged(now time.Duration, bytes int) {
 }
 
 // count notes the fate of one packet.
-func (c *congestion) count(lost bool) {
-	c.fates++
+func (c *congestion) count(sentAt time.Duration, lost bool) {
 	c.loss -= c.loss / (2 * lossSample)
 	if lost {
-		c.lost++
 		c.loss += 1.0 / (2 * lossSample)
+	}
+	if sentAt >= c.cutAt {
+		c.fates++
+		if lost {
+			c.lost++
+		}
 	}
 }
 
@@ -171,10 +196,26 @@ func (c *congestion) pardon() {
 func (c *congestion) judgeLoss(now time.Duration) {
 	n := float64(c.fates)
 	loss := float64(c.lost) / n
-	luck := 2 * math.Sqrt(max(c.randomLoss, 0.02)/n)
-	if loss > c.randomLoss+0.04+luck {
-		c.shrink(max(1-2*(loss-c.randomLoss), 0.6))
+	luck := 2.5 * math.Sqrt(max(c.randomLoss, 0.02)/n)
+	excess := loss - c.randomLoss
+	switch {
+	case c.testing:
+		if loss < c.cutLoss/3 {
+			c.ceiling, c.ceilingTo = c.window*9/8, now+ceilingLasts
+		}
+		c.randomLoss += (min(loss, maxRandomLoss) - c.randomLoss) * 3 / 4
+	case loss < c.randomLoss/4: // too little to be luck
+		c.randomLoss += excess / 2
+	case excess < 0:
+		c.randomLoss += excess / 16
 	}
-	c.randomLoss += (min(loss, maxRandomLoss) - c.randomLoss) / 4
+	if c.testing = loss > c.randomLoss+0.04+luck; c.testing {
+		// With no trace of a queue, a burst on a radio link is likelier than congestion.
+		floor := 0.75
+		if c.cutAt, c.cutLoss = now, 0; c.smoothed-c.base > queueNone {
+			floor, c.cutLoss = 0.5, loss
+		}
+		c.shrink(max(1-2*excess, floor))
+	}
 	c.fates, c.lost, c.judgeAt = 0, 0, now+c.rtt()
 }

@@ -109,7 +109,7 @@ func (l *Link) readAck(now time.Duration, fields uint32, earlier uint64) error {
 		return errAck
 	}
 	if p := f.at(largest); p.number == largest && p.fate != settled && uint8(fields) != math.MaxUint8 {
-		l.control.sample(now, largest, max(now-p.at-time.Duration(uint8(fields))*ackDelayUnit, 0))
+		l.control.sample(now, p, max(now-p.at-time.Duration(uint8(fields))*ackDelayUnit, 0))
 	}
 	// Looking a little behind the oldest awaited packet finds those given up too soon.
 	const hindsight = 8
@@ -131,7 +131,7 @@ func (l *Link) readAck(now time.Duration, fields uint32, earlier uint64) error {
 func (l *Link) acknowledge(p *sent) (bytes int) {
 	switch p.fate {
 	case awaited:
-		l.control.count(false)
+		l.control.count(p.at, false)
 	case presumed:
 		l.PacketsLost--
 		l.control.pardon()
@@ -160,7 +160,7 @@ func (l *Link) detectLoss(now time.Duration) {
 
 func (l *Link) lose(p *sent) {
 	l.PacketsLost++
-	l.control.count(true)
+	l.control.count(p.at, true)
 	for _, piece := range p.pieces[:p.count] {
 		l.out[piece.channel].lost.add(piece.offset, piece.offset+uint64(piece.length))
 		l.streaming = true

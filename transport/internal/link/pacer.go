@@ -4,10 +4,11 @@ import "time"
 
 const (
 	// paceGain lets the window, not the pacer, be the limit.
-	paceGain = 1.5
-	// A burst is this long a stretch of the rate: a slow tick's worth, or under
-	// a cap, which cannot grow to make up for it, a very slow tick's.
-	paceBurst, cappedBurst = 0.04, 0.1 // seconds
+	paceGain = 1.25
+	// A burst is what the rate gives in one of the game's ticks, with some to spare
+	// for a late one. A tick is taken to last between these times.
+	burstTicks                     = 1.5
+	shortTick, usualTick, longTick = 2 * time.Millisecond, 16 * time.Millisecond, 250 * time.Millisecond
 )
 
 // pacer spreads a window over its round trip. Datagrams and reliable data each
@@ -18,11 +19,11 @@ type pacer struct {
 	rate, burst       float64
 	maxRate           float64
 	capped            bool
-	at                time.Duration
+	at, tick          time.Duration
 }
 
 func newPacer(now time.Duration, maxRate int) pacer {
-	return pacer{datagrams: firstWindow, stream: firstWindow, maxRate: float64(maxRate), at: now - 1}
+	return pacer{datagrams: firstWindow, stream: firstWindow, maxRate: float64(maxRate), at: now - 1, tick: usualTick}
 }
 
 func (p *pacer) refill(now time.Duration, c *congestion) {
@@ -30,16 +31,22 @@ func (p *pacer) refill(now time.Duration, c *congestion) {
 		return
 	}
 	p.rate = paceGain * float64(c.window) * float64(time.Second) / float64(max(c.rtt(), time.Millisecond))
-	p.burst = p.rate * paceBurst
 	if p.capped = p.maxRate > 0 && p.rate > p.maxRate; p.capped {
-		p.rate, p.burst = p.maxRate, p.maxRate*cappedBurst
+		p.rate = p.maxRate
 	}
-	p.burst = min(max(p.burst, firstWindow), maxWindow)
+	p.burst = min(max(p.rate*burstTicks*p.tick.Seconds(), firstWindow), maxWindow)
 	half := p.rate * float64(now-p.at) / float64(2*time.Second)
 	datagrams, stream := p.datagrams+half, p.stream+half
 	p.datagrams = min(datagrams+max(stream-p.burst, 0), p.burst)
 	p.stream = min(stream+max(datagrams-p.burst, 0), p.burst)
 	p.at = now
+}
+
+// asked learns the length of a tick from the gaps between the game's questions.
+func (p *pacer) asked(gap time.Duration) {
+	if shortTick <= gap && gap <= longTick {
+		p.tick += (gap - p.tick) / 4
+	}
 }
 
 // spend reports whether a larger window would help.

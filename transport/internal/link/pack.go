@@ -17,6 +17,7 @@ func (l *Link) Budget(now time.Duration) int {
 	if l.unlimited {
 		return maxOutbox - l.outbox.size()
 	}
+	l.pacer.asked(now - l.datagramsAt)
 	l.datagramsAt = now
 	if l.control.draining {
 		return 0

@@ -31,13 +31,17 @@ func serveForeign(conn net.PacketConn, spawn func(func()), receive Receiver) Soc
 		conn.Close()
 	})
 	spawn(f.write)
-	spawn(func() {
-		readEach(func(b []byte) (int, netip.AddrPort, error) {
-			n, from, err := conn.ReadFrom(b)
-			return n, AddrPort(from), err
-		}, stop, receive)
-	})
+	spawn(func() { ReadFrom(conn, stop, receive) })
 	return f
+}
+
+// ReadFrom passes on conn's datagrams, one at a time, until a read fails after
+// stop is closed.
+func ReadFrom(conn net.PacketConn, stop <-chan struct{}, receive Receiver) {
+	readEach(func(b []byte) (int, netip.AddrPort, error) {
+		n, from, err := conn.ReadFrom(b)
+		return n, AddrPort(from), err
+	}, stop, receive)
 }
 
 func (f *foreign) write() {

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// readSize is over the largest packet, so that a larger one is noticed.
-	readSize = 1280
+	// readSize holds the largest packet in a relay's framing, and shows up a larger one.
+	readSize = 1408
 	// socketBuffer holds a burst of a whole world. The system may allow less.
 	socketBuffer = 4 << 20
 	// After this many failed reads in a row, a reader pauses between them.

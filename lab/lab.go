@@ -1,0 +1,58 @@
+//go:build lab
+
+package lab
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync/atomic"
+	"testing"
+)
+
+// The lab's coturn.
+const (
+	STUN1, STUN2           = "198.18.0.1:3478", "198.18.0.2:3478"
+	TURN                   = STUN1
+	TURNUser, TURNPassword = "lab", "lab"
+)
+
+var labs atomic.Int32
+
+// Lab is one small internet, apart from all others.
+type Lab struct {
+	t    testing.TB
+	name string
+}
+
+// Up builds a lab from natlab's site specifications, such as "a=symmetric". When
+// the test ends the lab is taken down, with every process in it.
+func Up(t testing.TB, sites ...string) *Lab {
+	t.Helper()
+	l := &Lab{t, fmt.Sprintf("test%dx%d", os.Getpid(), labs.Add(1))}
+	t.Cleanup(func() { l.Do("down") })
+	l.Do(append([]string{"up"}, sites...)...)
+	return l
+}
+
+// Do runs a natlab command, such as "loss", "a", "5".
+func (l *Lab) Do(args ...string) {
+	l.t.Helper()
+	if output, err := l.natlab(args...).CombinedOutput(); err != nil {
+		l.t.Fatalf("natlab %v: %v\n%s", args, err, output)
+	}
+}
+
+// Command returns a command that runs on one of the lab's hosts.
+func (l *Lab) Command(host string, command ...string) *exec.Cmd {
+	return l.natlab(append([]string{"exec", host}, command...)...)
+}
+
+func (l *Lab) natlab(args ...string) *exec.Cmd {
+	_, file, _, _ := runtime.Caller(0)
+	cmd := exec.Command(filepath.Join(filepath.Dir(file), "natlab"), args...)
+	cmd.Env = append(os.Environ(), "LAB="+l.name)
+	return cmd
+}

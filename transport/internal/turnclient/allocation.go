@@ -1,0 +1,167 @@
+// Package turnclient holds an allocation on a TURN server, through pion/turn.
+package turnclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pion/logging"
+	"github.com/pion/stun/v3"
+	"github.com/pion/transport/v4/stdnet"
+	"github.com/pion/turn/v5"
+
+	"github.com/tandem/tandem/transport/internal/udp"
+)
+
+const (
+	// firstResend makes pion give up on a request after about six seconds.
+	firstResend = 100 * time.Millisecond
+	// maxPeers bounds the addresses that one allocation writes to.
+	maxPeers = 1024
+	// permitRetry is the wait after the server has refused a peer's address.
+	permitRetry = 2 * time.Second
+)
+
+// The reasons for which Allocate fails, beside the server's other refusals.
+var (
+	ErrCredentials = errors.New("it refused the user name or password; check them, or get new ones if they expire")
+	ErrNoAnswer    = errors.New("it gave no TURN answer; check its address, and that UDP is not blocked")
+)
+
+// Allocation is a socket on the server. Its WriteTo never waits for the server.
+type Allocation struct {
+	net.PacketConn
+	client  *turn.Client
+	hangUp  func()
+	running sync.WaitGroup
+
+	mu     sync.Mutex
+	peers  map[netip.Addr]*permit
+	closed bool
+}
+
+// permit is the server's leave to exchange datagrams with an IP address.
+type permit struct {
+	granted, asking bool
+	askedAt         time.Time
+}
+
+// Allocate takes over base and asks the server for an IPv4 address. It blocks.
+func Allocate(ctx context.Context, base net.PacketConn, server netip.AddrPort, username, password string) (*Allocation, error) {
+	client, err := turn.NewClient(&turn.ClientConfig{
+		TURNServerAddr: server.String(), Username: username, Password: password,
+		Conn: base, RTO: firstResend, RequestedAddressFamily: turn.RequestedAddressFamilyIPv4,
+		Net:           new(stdnet.Net), // the default lists interfaces, which some systems refuse
+		LoggerFactory: &logging.DefaultLoggerFactory{Writer: io.Discard},
+	})
+	if err != nil {
+		base.Close()
+		return nil, err
+	}
+	a := &Allocation{client: client, peers: map[netip.Addr]*permit{}}
+	stop := make(chan struct{})
+	a.hangUp = sync.OnceFunc(func() {
+		close(stop)
+		base.Close()
+		client.Close()
+	})
+	// pion's own reader listens to anyone, and stops for good at the first error.
+	a.running.Go(func() {
+		udp.ReadFrom(base, stop, func(batch []udp.Datagram) {
+			if batch[0].From == server {
+				_, _ = client.HandleInbound(batch[0].Data, client.TURNServerAddr())
+			}
+		})
+	})
+
+	keep := context.AfterFunc(ctx, a.hangUp)
+	a.PacketConn, err = client.Allocate()
+	if keep() && err == nil {
+		return a, nil
+	}
+	a.Close()
+	switch code := refusal(err); code {
+	case 0:
+		return nil, ErrNoAnswer
+	case stun.CodeUnauthorized, stun.CodeWrongCredentials, stun.CodeBadRequest: // the last is how pion's server says so
+		return nil, ErrCredentials
+	case stun.CodeAllocQuotaReached, stun.CodeInsufficientCapacity:
+		return nil, errors.New("it is full; try later, or use another")
+	default:
+		return nil, fmt.Errorf("it refused with error %d; ask its operator", code)
+	}
+}
+
+func refusal(err error) stun.ErrorCode {
+	if refused, ok := errors.AsType[*stun.TurnError](err); ok {
+		return refused.ErrorCodeAttr.Code
+	}
+	return 0
+}
+
+// WriteTo sends a datagram, or drops it while the peer's permit is on its way.
+// pion would wait for that, and hold up the other peers' datagrams.
+func (a *Allocation) WriteTo(data []byte, to net.Addr) (int, error) {
+	if a.permitted(data, to) {
+		return a.PacketConn.WriteTo(data, to)
+	}
+	return len(data), nil
+}
+
+func (a *Allocation) permitted(data []byte, to net.Addr) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	ip := udp.AddrPort(to).Addr()
+	p := a.peers[ip]
+	if p == nil {
+		if len(a.peers) == maxPeers {
+			return false
+		}
+		p = new(permit)
+		a.peers[ip] = p
+	}
+	if p.granted || p.asking || a.closed || time.Since(p.askedAt) < permitRetry {
+		return p.granted
+	}
+	p.asking, p.askedAt = true, time.Now()
+	first := slices.Clone(data)
+	a.running.Go(func() {
+		_, err := a.PacketConn.WriteTo(first, to)
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		p.asking, p.granted = false, err == nil
+	})
+	return false
+}
+
+// Alive asks whether the server still holds the allocation, which also keeps the
+// NAT's mapping to it open. It blocks.
+func (a *Allocation) Alive() bool {
+	for range 2 { // the first answer may only bring a new nonce
+		err := a.client.CreatePermission(a.LocalAddr())
+		if code := refusal(err); err == nil || code != 0 {
+			return code == 0 || code == stun.CodeForbidden
+		}
+	}
+	return false
+}
+
+// Close gives the allocation back, and waits for its goroutines.
+func (a *Allocation) Close() error {
+	a.mu.Lock()
+	a.closed = true
+	a.mu.Unlock()
+	if a.PacketConn != nil {
+		a.PacketConn.Close()
+	}
+	a.hangUp()
+	a.running.Wait()
+	return nil
+}
