@@ -148,6 +148,20 @@ func TestCutBlobLeavesTheValueUntouched(t *testing.T) {
 	refused(t, planOf[vec](t).CheckBlob([]byte{0x90}), ErrMalformed)
 }
 
+func TestOnlyTheOneEncodingOfAValueIsAccepted(t *testing.T) {
+	p := planOf[map[uint8]string](t)
+	equal(t, p.CheckBlob([]byte{0x91, 0x82, 1, 0xa0, 2, 0xa0}), nil)
+	for _, blob := range [][]byte{
+		{0x91, 0x82, 2, 0xa0, 1, 0xa0}, // keys out of order
+		{0x91, 0x82, 1, 0xa0, 1, 0xa0}, // a key twice
+		{0x91, 0x81, 0xcc, 1, 0xa0},    // a number in a longer form
+		{0x91, 0x81, 0xcd, 1, 0, 0xa0}, // one too large for its field
+		{0x91, 0x81, 1, 0xd9, 0},       // a length in a longer form
+	} {
+		refused(t, p.CheckBlob(blob), ErrMalformed)
+	}
+}
+
 func TestLimitsApplyToSenderAndReceiverAlike(t *testing.T) {
 	text := planOf[string](t)
 	most := strings.Repeat("x", MaxBlob-6)

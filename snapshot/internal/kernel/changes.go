@@ -28,27 +28,34 @@ func Changes(masks []uint64, values, shadow []byte, size int) bool {
 	return found
 }
 
-// differing returns a bit for each of up to 64 values that differ.
+// differing returns a bit for each of up to 64 values that differ. It goes from
+// the last to the first, so that the shift is a constant.
 func differing(a, b []byte, size int) (mask uint64) {
-	order := binary.NativeEndian
-	// From the last value to the first, so that the shift is a constant.
-	switch at := len(a) - size; {
+	switch i := len(a) - size; {
 	case size == 4:
-		for ; at >= 0; at -= 4 {
-			mask = mask<<1 | nonZero(order.Uint32(a[at:at+4])^order.Uint32(b[at:at+4]))
+		for ; i >= 0; i -= 4 {
+			mask = mask<<1 | nonZero(load32(a, i)^load32(b, i))
 		}
-	case size >= 8 && size <= 16: // two words, which may overlap
-		for ; at >= 0; at -= size {
-			x, y := a[at:at+size], b[at:at+size]
-			diff := (order.Uint64(x) ^ order.Uint64(y)) | (order.Uint64(x[size-8:]) ^ order.Uint64(y[size-8:]))
+	case size == 8:
+		for ; i >= 0; i -= 8 {
+			diff := load64(a, i) ^ load64(b, i)
+			mask = mask<<1 | (diff|-diff)>>63
+		}
+	case size > 8 && size <= 16: // two words, which may overlap
+		for ; i >= 0; i -= size {
+			diff := (load64(a, i) ^ load64(b, i)) | (load64(a, i+size-8) ^ load64(b, i+size-8))
 			mask = mask<<1 | (diff|-diff)>>63
 		}
 	default:
-		for ; at >= 0; at -= size {
-			if mask <<= 1; !bytes.Equal(a[at:at+size], b[at:at+size]) {
+		for ; i >= 0; i -= size {
+			if mask <<= 1; !bytes.Equal(a[i:i+size], b[i:i+size]) {
 				mask |= 1
 			}
 		}
 	}
 	return mask
 }
+
+// load32 and load64 check no bounds: differing stays within two slices of one length.
+func load32(b []byte, i int) uint32 { return binary.NativeEndian.Uint32(at[[4]byte](b, i)[:]) }
+func load64(b []byte, i int) uint64 { return binary.NativeEndian.Uint64(at[[8]byte](b, i)[:]) }

@@ -15,7 +15,7 @@ func (f *Field) check(lanes []uint32, values []byte, rows uint64) {
 	_, _, _ = lanes[last], lanes[last+f.lastLane], values[last*f.stride+f.lastByte]
 }
 
-func at[T uint32 | float32 | float64](values []byte, offset int) *T {
+func at[T uint32 | float32 | float64 | [4]byte | [8]byte](values []byte, offset int) *T {
 	return (*T)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(values)), offset))
 }
 
