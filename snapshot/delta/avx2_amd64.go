@@ -5,6 +5,9 @@
 package delta
 
 //go:noescape
+func prefetchSSE(a *uint32, b *uint32, c *uint32, bytes int)
+
+//go:noescape
 func diffAVX2(a *uint32, b *uint32, bytes int) uint64
 
 // packAVX2 writes after the first used bits at out, and returns the number of bits then used.

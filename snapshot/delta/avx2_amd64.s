@@ -62,6 +62,34 @@ DATA three<>+24(SB)/4, $0x00000003
 DATA three<>+28(SB)/4, $0x00000003
 GLOBL three<>(SB), RODATA|NOPTR, $32
 
+// func prefetchSSE(a *uint32, b *uint32, c *uint32, bytes int)
+// Requires: MMX+
+TEXT ·prefetchSSE(SB), NOSPLIT, $0-32
+	MOVQ a+0(FP), AX
+	MOVQ b+8(FP), CX
+	MOVQ c+16(FP), DX
+	MOVQ bytes+24(FP), BX
+
+lane:
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	PREFETCHT0 128(AX)
+	PREFETCHT0 192(AX)
+	ADDQ       $0x00000100, AX
+	PREFETCHT0 (CX)
+	PREFETCHT0 64(CX)
+	PREFETCHT0 128(CX)
+	PREFETCHT0 192(CX)
+	ADDQ       $0x00000100, CX
+	PREFETCHT0 (DX)
+	PREFETCHT0 64(DX)
+	PREFETCHT0 128(DX)
+	PREFETCHT0 192(DX)
+	ADDQ       $0x00000100, DX
+	SUBQ       $0x00000100, BX
+	JGT        lane
+	RET
+
 // func diffAVX2(a *uint32, b *uint32, bytes int) uint64
 // Requires: AVX, AVX2
 TEXT ·diffAVX2(SB), NOSPLIT, $0-32

@@ -7,6 +7,19 @@ import "github.com/tandem/tandem/internal/bitio"
 // Diff returns the rows in which two columns of one width differ.
 func Diff(a, b []uint32) uint64 { return diff(a, b) }
 
+// Equal reports whether Diff would find no rows, and stops at the first.
+func Equal(a, b []uint32) bool {
+	for i := 0; i < len(a); i += Rows {
+		if *lane(a, i) != *lane(b, i) {
+			return false
+		}
+	}
+	return true
+}
+
+// Prefetch hints that three columns of one width are about to be read.
+func Prefetch(a, b, c []uint32) { prefetch(a, b, c) }
+
 // Pack writes now against base and the state before it, older. With only one
 // baseline, pass it as both. w must have room for MaxPacked bytes.
 func Pack(w *bitio.Writer, now, base, older []uint32, slope uint32) {

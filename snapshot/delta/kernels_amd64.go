@@ -42,3 +42,5 @@ func unpack(r *bitio.Reader, now, base, older []uint32, slope uint32) {
 	_, _, _ = base[n-1], older[n-1], r.Buf[r.End+8]
 	r.Pos = unpackAVX2(&r.Buf[0], r.Pos, r.End, &now[0], &base[0], &older[0], 4*n, slope)
 }
+
+func prefetch(a, b, c []uint32) { prefetchSSE(&a[0], &b[0], &c[0], 4*len(a)) }

@@ -13,3 +13,5 @@ func pack(w *bitio.Writer, now, base, older []uint32, slope uint32) {
 func unpack(r *bitio.Reader, now, base, older []uint32, slope uint32) {
 	unpackGo(r, now, base, older, slope)
 }
+
+func prefetch(_, _, _ []uint32) {}

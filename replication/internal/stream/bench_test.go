@@ -105,7 +105,7 @@ func median(times []time.Duration) float64 {
 }
 
 func BenchmarkTick(b *testing.B) {
-	for _, c := range [][3]int{{1000, 10, 1}, {10000, 1, 1}, {10000, 10, 1}, {10000, 100, 1}, {10000, 10, 64}, {100000, 100, 1}} {
+	for _, c := range [][3]int{{1000, 10, 1}, {1000, 100, 1}, {3200, 10, 1}, {10000, 1, 1}, {10000, 10, 1}, {10000, 100, 1}, {10000, 10, 64}, {100000, 100, 1}} {
 		b.Run(fmt.Sprintf("entities=%d/moving=%d/peers=%d", c[0], c[1], c[2]), func(b *testing.B) {
 			f := newField(c[0], c[1], c[2])
 			var sending, receiving []time.Duration

@@ -1,9 +1,15 @@
 package stream
 
-import "github.com/tandem/tandem/snapshot/delta"
+import (
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/tandem/tandem/snapshot/delta"
+)
 
 // versionBytes is charged for each buffer on top of its values, for its place
-// in a ring and in the pool.
+// in a history and in the pool.
 const versionBytes = 96
 
 // pool recycles column buffers by width, the most recently used first, since
@@ -50,16 +56,24 @@ func (p *pool) release() {
 	}
 }
 
-// version is a column's content from one tick until the next version's.
-type version struct {
-	since moment
-	data  []uint32
-}
-
 // column is the versions of one column. One that rests has only the newest.
 type column struct {
-	version
-	past ring[version]
+	since  moment
+	data   []uint32
+	starts uint64    // bit i: a version began at since-i
+	past   []version // oldest first
+}
+
+// index returns which of past was current at t, which is before c.since.
+func (c *column) index(t moment) int {
+	if back := uint64(c.since - t); back < 64 {
+		return len(c.past) - bits.OnesCount64(c.starts<<(-back&63))
+	}
+	i := 0
+	for i+1 < len(c.past) && c.past[i+1].since <= t {
+		i++
+	}
+	return i
 }
 
 // at returns the content at t, which must not have been trimmed.
@@ -67,18 +81,22 @@ func (c *column) at(t moment) []uint32 {
 	if t >= c.since {
 		return c.data
 	}
-	// There is at most one version a tick, so this one is not too new, and for a
-	// column that changes in every tick it is the right one.
-	i := int(max(0, moment(c.past.len)-(c.since-t)))
-	for i+1 < c.past.len && c.past.at(i+1).since <= t {
-		i++
-	}
-	return c.past.at(i).data
+	return c.content(c.past[c.index(t)])
 }
 
+// push makes data, which is as long as c.data, the content from t on.
 func (c *column) push(t moment, data []uint32) {
-	c.past.push(c.version)
-	c.version = version{t, data}
+	c.past = append(c.past, newVersion(c.since, c.data))
+	c.starts = c.starts<<uint64(t-c.since) | 1
+	c.since, c.data = t, data
+}
+
+// forget frees the n oldest versions.
+func (c *column) forget(n int, pool *pool) {
+	for _, v := range c.past[:n] {
+		pool.put(c.content(v))
+	}
+	c.past = slices.Delete(c.past, 0, n)
 }
 
 // history is the recent states of a page, on either side of the stream.
@@ -99,20 +117,38 @@ func newHistory(widths []int) history {
 func (h *history) trim(t moment, pool *pool) (more bool) {
 	for i := range h.columns {
 		c := &h.columns[i]
-		for c.past.len > 0 {
-			until := c.since
-			if c.past.len > 1 {
-				until = c.past.at(1).since
+		switch {
+		case len(c.past) == 0:
+		case t >= c.since:
+			c.forget(len(c.past), pool)
+			h.intact = max(h.intact, c.since)
+		default:
+			more = true
+			if t < c.past[0].since {
+				continue
 			}
-			if until > t {
-				more = true
-				break
+			if n := c.index(t); n > 0 {
+				c.forget(n, pool)
+				h.intact = max(h.intact, c.past[0].since)
 			}
-			pool.put(c.past.pop().data)
-			h.intact = max(h.intact, until)
 		}
 	}
 	return more
+}
+
+// prefetch asks the processor for what coding against b at now will read. A
+// large world's history is far larger than the caches, and waiting for it would
+// take longer than all the rest.
+func (h *history) prefetch(now moment, b baselines) {
+	base := now - b.age
+	if b.age == 0 || base-b.span < h.intact {
+		return
+	}
+	for i := range h.columns {
+		if c := &h.columns[i]; c.since > base {
+			delta.Prefetch(c.data, c.at(base), c.at(base-b.span))
+		}
+	}
 }
 
 // loses reports whether trimming to t would forget the state at kept.
@@ -130,11 +166,10 @@ func (h *history) loses(kept, t moment) bool {
 
 // free returns every buffer to the pool.
 func (h *history) free(pool *pool) {
+	h.intact = math.MaxInt64
 	for i := range h.columns {
 		c := &h.columns[i]
-		for c.past.len > 0 {
-			pool.put(c.past.pop().data)
-		}
+		c.forget(len(c.past), pool)
 		pool.put(c.data)
 		c.data = delta.Zero(len(c.data) / Rows)
 	}

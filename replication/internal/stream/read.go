@@ -38,6 +38,9 @@ func (r *Receiver) readEntries(s serial, tick moment) (bool, error) {
 		if ok, err := r.admit(m, s, tick, at.baselines); !ok {
 			return false, err
 		}
+		if m != nil && m.next != nil && m.next.next != nil {
+			m.next.next.prefetch(tick, at.baselines)
+		}
 		var err error
 		if at.age == 0 {
 			err = r.readWhole(id, m)

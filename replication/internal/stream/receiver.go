@@ -214,7 +214,7 @@ func (r *Receiver) shed() bool {
 			m.base.free(&r.pool)
 			m.before.free(&r.pool)
 			for c := range m.columns {
-				m.columns[c].past = ring[version]{}
+				m.columns[c].past = nil
 			}
 		}
 	}

@@ -12,6 +12,8 @@ const (
 	repeats = 2
 	// smallBlock is the most bytes of a page that is worth repeating.
 	smallBlock = 256
+	// lookAhead is how many pages before its turn a page is prefetched.
+	lookAhead = 2
 	// patience is how long a Sender goes on sending to a peer that does not answer.
 	patience = time.Second
 	// probeEvery is how often it then asks for an ack.
@@ -133,8 +135,8 @@ func (s *Sender) sortQueue() {
 		}
 		return l.page.id
 	}
-	fresh := append(s.due[:0], s.queue[s.sorted:]...)
-	s.due = fresh
+	s.due = append(s.due[:0], s.queue[s.sorted:]...)
+	fresh := s.due
 	slices.SortFunc(fresh, func(a, b *link) int { return cmp.Compare(id(a), id(b)) })
 	for old, end := s.sorted, len(s.queue); len(fresh) > 0; end-- {
 		last := fresh[len(fresh)-1]
@@ -167,7 +169,13 @@ func (s *Sender) sendPacked(out *outlet, due []*link) int {
 			break
 		}
 		b, start := l.choose(now), len(payload)
-		block := l.page.block(l, b)
+		block := l.page.known(b)
+		if block == nil {
+			if n+lookAhead < len(due) {
+				due[n+lookAhead].page.prefetch(now, b)
+			}
+			block = l.page.pack(l, b)
+		}
 		payload = at.appendHead(payload, l.page.id, b)
 		if len(payload)+len(block) >= out.size {
 			payload = payload[:start]

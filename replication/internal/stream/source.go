@@ -93,7 +93,7 @@ func (s *Source) Commit(t Tick) {
 	s.commits++
 	s.blocks.Reset()
 	for _, p := range s.edited {
-		p.commit()
+		p.commit(len(s.edited) <= maxCodedPages)
 	}
 	clear(s.edited)
 	s.edited = s.edited[:0]
@@ -143,7 +143,9 @@ func (p *Page) startEdit(c int) []uint32 {
 	return data
 }
 
-func (p *Page) commit() {
+// commit counts the values that changed only if exact, since finding the first
+// reads much less memory.
+func (p *Page) commit(exact bool) {
 	s := p.source
 	p.edited = false
 	stirred := 0
@@ -154,7 +156,13 @@ func (p *Page) commit() {
 		}
 		p.drafts[c].data = nil
 		column := &p.columns[c]
-		if rows := delta.Diff(data, column.data); rows == 0 {
+		rows := ^uint64(0)
+		if exact {
+			rows = delta.Diff(data, column.data)
+		} else if delta.Equal(data, column.data) {
+			rows = 0
+		}
+		if rows == 0 {
 			s.pool.put(data)
 		} else {
 			column.push(s.now, data)

@@ -57,7 +57,7 @@ func TestNothingIsSentAtRest(t *testing.T) {
 		if p.payloads != 0 || len(p.acks) != 0 {
 			t.Errorf("%d payloads and %d acks at rest", p.payloads, len(p.acks))
 		}
-		if n := page.columns[1].past.len; n != 0 {
+		if n := len(page.columns[1].past); n != 0 {
 			t.Errorf("a resting page keeps %d old versions", n)
 		}
 	})
@@ -303,7 +303,7 @@ func TestClosedSenderHoldsNothingBack(t *testing.T) {
 	p.Close()
 	w.peers = nil
 	w.run(trimEvery, nil)
-	if p.Has(page) || page.columns[0].past.len != 0 || &page.Edit(0)[0] != &page.columns[0].data[0] {
+	if p.Has(page) || len(page.columns[0].past) != 0 || &page.Edit(0)[0] != &page.columns[0].data[0] {
 		t.Error("the page still keeps a history")
 	}
 	w.join().Add(page)

@@ -112,14 +112,27 @@ type block struct {
 
 // block returns the page packed for l. Peers with equal baselines share the work.
 func (p *Page) block(l *link, b baselines) []byte {
+	if block := p.known(b); block != nil {
+		return block
+	}
+	return p.pack(l, b)
+}
+
+func (p *Page) known(b baselines) []byte {
+	if p.packed == p.source.now {
+		for i := range p.blocks {
+			if known := &p.blocks[i]; known.baselines == b {
+				return p.source.blocks.Buf[known.start:known.end]
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Page) pack(l *link, b baselines) []byte {
 	w := &p.source.blocks
 	if p.packed != p.source.now {
 		p.packed, p.blocks = p.source.now, p.blocks[:0]
-	}
-	for i := range p.blocks {
-		if known := &p.blocks[i]; known.baselines == b {
-			return w.Buf[known.start:known.end]
-		}
 	}
 	w.Grow(p.maxBytes + 2 + len(p.columns))
 	start := int(w.Pos >> 3)

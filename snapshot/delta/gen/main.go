@@ -16,6 +16,7 @@ const (
 func main() {
 	ConstraintExpr("amd64,!purego")
 	constants()
+	prefetch()
 	diff()
 	pack()
 	unpack()
@@ -23,6 +24,22 @@ func main() {
 }
 
 func load(name string) Register { return Load(Param(name), GP64()) }
+
+func prefetch() {
+	TEXT("prefetchSSE", NOSPLIT, "func(a, b, c *uint32, bytes int)")
+	Pragma("noescape")
+	columns, left := []Register{load("a"), load("b"), load("c")}, load("bytes")
+	Label("lane")
+	for _, p := range columns {
+		for line := 0; line < laneBytes; line += 64 {
+			PREFETCHT0(Mem{Base: p, Disp: line})
+		}
+		ADDQ(U32(laneBytes), p)
+	}
+	SUBQ(U32(laneBytes), left)
+	JGT(LabelRef("lane"))
+	RET()
+}
 
 func diff() {
 	TEXT("diffAVX2", NOSPLIT, "func(a, b *uint32, bytes int) uint64")
