@@ -79,6 +79,20 @@ func (c card) first(origin origin) netip.AddrPort {
 	return netip.AddrPort{}
 }
 
+// outside returns the address of the peer's NAT. In a card made from bare
+// addresses, that is the first public one.
+func (c card) outside() netip.AddrPort {
+	if addr := c.first(originSTUN); addr.IsValid() {
+		return addr
+	}
+	for _, a := range c.list {
+		if a.origin == originPlain && a.Addr().Is4() && isPublic(a.Addr()) {
+			return a.AddrPort
+		}
+	}
+	return netip.AddrPort{}
+}
+
 func (c card) addrs() []netip.AddrPort {
 	addrs := make([]netip.AddrPort, len(c.list))
 	for i, a := range c.list {
@@ -103,7 +117,7 @@ func (c card) equal(other card) bool {
 	return c.symmetric == other.symmetric && c.fragile == other.fragile && slices.Equal(c.list, other.list)
 }
 
-func flag(set bool) byte {
+func bit(set bool) byte {
 	if set {
 		return 1
 	}
@@ -111,9 +125,9 @@ func flag(set bool) byte {
 }
 
 func (c card) marshal() []byte {
-	b := []byte{flag(c.symmetric) | flag(c.fragile)<<1}
+	b := []byte{bit(c.symmetric) | bit(c.fragile)<<1}
 	for _, a := range c.list {
-		b = append(append(b, byte(a.origin)<<1|flag(a.Addr().Is6())), a.Addr().AsSlice()...)
+		b = append(append(b, byte(a.origin)<<1|bit(a.Addr().Is6())), a.Addr().AsSlice()...)
 		b = binary.BigEndian.AppendUint16(b, a.Port())
 	}
 	return b

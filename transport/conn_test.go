@@ -107,7 +107,7 @@ func TestAStalledReaderHoldsBackOnlyThatChannel(t *testing.T) {
 		for _, ok := p.up.ReadMessage(1); ok; _, ok = p.up.ReadMessage(1) {
 			read++
 		}
-		p.DropNext(p.guest.node, p.host.node, int(flag(read > 0 && p.Elapsed()%time.Second < 100*ms)))
+		p.DropNext(p.guest.node, p.host.node, int(bit(read > 0 && p.Elapsed()%time.Second < 100*ms)))
 		p.guest.Flush()
 		return read == count
 	}) {

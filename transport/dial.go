@@ -28,12 +28,10 @@ type dial struct {
 	message []byte // the same in every hello, so that retries cost neither side a Diffie-Hellman
 	cookies map[netip.AddrPort][cookieSize]byte
 
-	learnt     []route
-	eager      int // hellos sent out of turn in this round
-	started    time.Duration
-	replyAt    time.Duration
-	replied    bool
-	repliedFor card
+	learnt  []route
+	eager   int // hellos sent out of turn in this round
+	replyAt time.Duration
+	told    card // ours, as the peer has it or a reply gives it
 }
 
 // Dial starts to connect to an invite's host. It retries four times a second
@@ -87,7 +85,7 @@ func (e *Endpoint) startDial(via Via, peerKey PublicKey, peer card, timeout time
 	if err != nil {
 		return nil, err
 	}
-	d.gate, d.started, d.replyAt = newGate(d.secret), e.now, e.now+replyAfter
+	d.gate, d.replyAt = newGate(d.secret), e.now+replyAfter
 	c.dial, c.state = d, stateDialling
 	c.startPunch(d.gate, never)
 	c.service(false)
@@ -199,7 +197,7 @@ func (c *Conn) receiveWelcome(from route, b []byte) {
 	}
 	d.paths = c.establish(d.state, diallers, answerers, readID(b[idSize:]))
 	d.state, d.message, d.cookies, d.learnt = nil, nil, nil, nil
-	d.replied, d.repliedFor = true, c.e.self.card
+	c.e.events.withdraw(EventReply, c)
 	c.open(from)
 	c.service(false)
 }

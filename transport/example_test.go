@@ -55,3 +55,28 @@ func Example() {
 	// hello
 	// tandem: closed by the peer with code 1: "good night"
 }
+
+func ExampleUnlockInvite() {
+	host := must(transport.Open(transport.Config{Game: "my-game", Listen: netip.MustParseAddrPort("127.0.0.1:0")}))
+	defer host.Close(0, "")
+	if err := host.Host(must(transport.NewSessionKey(nil))); err != nil {
+		log.Fatal(err)
+	}
+	code := next(host, transport.EventInvite).Invite.LockedCode(must(transport.NewPassphrase("green tea", nil)))
+
+	_, err := transport.UnlockInvite(code, "my-game", "")
+	fmt.Println(err)
+	_, err = transport.UnlockInvite(code, "my-game", "green tea")
+	fmt.Println(err)
+	// Output:
+	// tandem: the invite is locked; ask the host for the passphrase
+	// <nil>
+}
+
+func ExampleEndpoint_Diagnosis() {
+	endpoint := must(transport.Open(transport.Config{Listen: netip.MustParseAddrPort("127.0.0.1:0")}))
+	defer endpoint.Close(0, "")
+	fmt.Println(endpoint.Diagnosis())
+	// Output:
+	// No STUN server is in use, so only players on this network, or with an open port, can be reached.
+}

@@ -154,7 +154,7 @@ func (e *Endpoint) signal(p *punch, to route, ttl int) {
 
 // searchPorts does this side's part, if any, when just one NAT is symmetric.
 func (e *Endpoint) searchPorts(p *punch) bool {
-	target := p.peer.first(originSTUN)
+	target := p.peer.outside()
 	if !p.search || e.config.NoProbing || e.now < p.searchAt || p.peer.symmetric == e.self.card.symmetric ||
 		!isPublic(target.Addr()) || !e.reachable(target) {
 		return false

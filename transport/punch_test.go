@@ -230,3 +230,47 @@ func TestAMovedHostBehindAFilterHasANewInvite(t *testing.T) {
 	up.Try(host.await(1500*ms, EventInvite).Invite.Addrs())
 	w.mustTalk(down, up, time.Second)
 }
+
+func TestAKilledGuestBehindASymmetricNATComesBackWithAReply(t *testing.T) {
+	w := newWorld(t, 1)
+	host, guest := w.behind(simnet.PortRestricted), w.behind(simnet.Symmetric)
+	_, up := guest.join(host, host.hosting())
+	guest = guest.restart()
+	must(guest.Redial(host.key.Credential(nil), up.Addrs(), 0))
+	check(t, host.Accept(guest.await(2*time.Second, EventReply).Reply))
+	guest.await(30*time.Second, EventConnected)
+}
+
+func TestABlipShowsNoReply(t *testing.T) {
+	w := newWorld(t, 1)
+	host := w.behind(open)
+	invite, node := host.hosting(), w.AddRouter(simnet.PortRestricted).AddNode()
+	w.SetLink(node, w.stun[0].Node, simnet.Link{Delay: 100 * ms})
+	guest := w.on(node)
+	down, up := guest.join(host, invite)
+	w.Advance(time.Second)
+	node.Cut()
+	guest.never(3*time.Second, EventReply)
+	node.Heal()
+	w.mustTalk(down, up, 400*ms)
+}
+
+func TestEveryPairConnectsDespiteLoss(t *testing.T) {
+	eachPair(t, func(t *testing.T, hosts, guests simnet.NAT, _ time.Duration) {
+		for seed := range uint64(2) {
+			w := newWorld(t, seed)
+			w.SetDefault(simnet.Link{Delay: 40 * ms, Jitter: 10 * ms, Loss: 0.1, Reorder: 0.05})
+			host, guest := w.behind(hosts), w.behind(guests)
+			must(guest.Dial(host.hosting(), 0))
+			if !w.Until(time.Minute, 50*ms, func() bool {
+				if reply, ok := guest.take(EventReply); ok {
+					check(t, host.Accept(reply.Reply))
+				}
+				_, ok := host.take(EventConnected)
+				return ok
+			}) {
+				t.Errorf("seed %d: not connected", seed)
+			}
+		}
+	})
+}

@@ -39,7 +39,11 @@ func store(kind byte, parts ...[]byte) []byte {
 	for _, part := range parts {
 		record = append(record, part...)
 	}
-	return binary.BigEndian.AppendUint32(record, crc32.ChecksumIEEE(record))
+	return withChecksum(record)
+}
+
+func withChecksum(b []byte) []byte {
+	return binary.BigEndian.AppendUint32(b, crc32.ChecksumIEEE(b))
 }
 
 func intact(record []byte) bool {

@@ -31,7 +31,7 @@ func (e *Endpoint) replyHandshake(s secret, config noise.Config) *noise.Handshak
 func (c *Conn) offerReply() {
 	e, d := c.e, c.dial
 	stuck := c.state == stateDialling && e.now >= d.replyAt || c.state == stateOpen && c.roaming.lost
-	if d == nil || c.via == ViaIntroduction || !stuck || !e.ready() || d.replied && d.repliedFor.equal(e.self.card) {
+	if d == nil || c.via == ViaIntroduction || !stuck || !e.ready() || d.told.equal(e.self.card) {
 		return
 	}
 	state := e.replyHandshake(d.secret, noise.Config{Initiator: true, PeerStatic: c.peerKey[:]})
@@ -40,7 +40,7 @@ func (c *Conn) offerReply() {
 	if err != nil {
 		return // the key has already made a hello
 	}
-	d.replied, d.repliedFor = true, e.self.card
+	d.told = e.self.card
 	e.events.replace(Event{Kind: EventReply, Conn: c, Reply: encodeCode(store(kindReply, e.game[:], d.gate.tag[:], message))})
 }
 

@@ -58,6 +58,7 @@ func (c *Conn) sendCard() {
 	c.link.Release(cardChannel)
 }
 
+// readCards takes the peer's news, and notes whether it has ours.
 func (c *Conn) readCards() {
 	changed := false
 	for {
@@ -67,6 +68,11 @@ func (c *Conn) readCards() {
 		}
 		if peer, ok := parseCard(message[:min(len(message), maxCard)]); ok {
 			c.peer, changed = peer, true
+		}
+	}
+	if d := c.dial; d != nil && !d.told.equal(c.e.self.card) {
+		if _, unacked := c.link.Backlog(cardChannel); unacked == 0 {
+			d.told = c.e.self.card
 		}
 	}
 	if changed {

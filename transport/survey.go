@@ -15,7 +15,7 @@ const (
 	surveyLimit = 4 * time.Second
 	// surveyGrace is how long the other servers are waited for once one has answered.
 	surveyGrace = 800 * time.Millisecond
-	// A request is repeated after firstResend, and then half as often again each time.
+	// A request is repeated after firstResend, then after half as long again each time.
 	firstResend = 120 * time.Millisecond
 	// maxLocals bounds the interface addresses on offer.
 	maxLocals = 6

@@ -1,0 +1,178 @@
+package transport
+
+import (
+	"bytes"
+	"encoding"
+	"encoding/hex"
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tandem/tandem/internal/simnet"
+)
+
+func fixedKey() SessionKey { return must(NewSessionKey(rand.NewChaCha8([32]byte{1}))) }
+
+func fixedInvite() Invite {
+	key := fixedKey()
+	invite := Invite{game: hashGame(game), session: key.public, secret: key.invite, card: card{fragile: true}}
+	invite.card.add(netip.MustParseAddrPort("203.0.113.7:40000"), originSTUN)
+	invite.card.add(netip.MustParseAddrPort("192.168.1.20:40000"), originPlain)
+	invite.card.add(netip.MustParseAddrPort("[2001:db8::1]:40000"), originPlain)
+	return invite
+}
+
+func TestACodeSurvivesAChat(t *testing.T) {
+	code := fixedInvite().Code()
+	if !regexp.MustCompile(`^[0-9A-Za-z]{1,160}$`).MatchString(code) {
+		t.Fatalf("%q", code)
+	}
+	for _, text := range []string{
+		code,
+		"  `" + code + "`\r\n",
+		"“" + code[:30] + "\n> " + code[30:70] + "\u200b\u00ad-\n" + code[70:] + "”",
+		"my tdm game is at " + code + " see you at 8",
+		"the old one was " + code[:50] + ", use " + code,
+	} {
+		if invite, err := ParseInvite(text, game); err != nil || invite.Code() != code {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
+}
+
+func TestTheLongestInviteHas160Characters(t *testing.T) {
+	if code := encodeCode(store(kindInvite, bytes.Repeat([]byte{0xff}, 51+maxInviteCard))); len(code) > 160 {
+		t.Errorf("%d characters", len(code))
+	}
+}
+
+func TestABadCodeIsToldApart(t *testing.T) {
+	w := newWorld(t, 1)
+	host, other, guest := w.behind(simnet.PortRestricted), w.behind(open), w.behind(open)
+	invite, foreign := host.hosting(), other.hosting()
+	code := invite.Code()
+	must(guest.Dial(invite, 0))
+	reply := guest.await(2*time.Second, EventReply).Reply
+	otherGame := w.behind(open, func(c *Config) { c.Game = "chess" })
+
+	wantError(t, second(ParseInvite("hello", game)), ErrNoCode)
+	wantError(t, second(ParseInvite(code[:len(code)-1], game)), ErrCodeCut)
+	wantError(t, second(ParseInvite(reply, game)), ErrCodeKind)
+	wantError(t, second(ParseInvite(code, "chess")), ErrOtherGame)
+	wantError(t, second(otherGame.Dial(invite, 0)), ErrOtherGame)
+	wantError(t, second(host.Dial(invite, 0)), ErrOwnCode)
+	wantError(t, second(guest.Dial(Invite{}, 0)), ErrConfig)
+	wantError(t, second(guest.Redial(Credential{}, nil, 0)), ErrDamaged)
+	wantError(t, host.Accept(reply[:60]), ErrCodeCut)
+	wantError(t, host.Accept(code), ErrOwnCode)
+	wantError(t, host.Accept(foreign.Code()), ErrCodeKind)
+	wantError(t, guest.Accept(reply), ErrOwnCode)
+	wantError(t, other.Accept(reply), ErrOtherSession)
+	wantError(t, otherGame.Accept(reply), ErrOtherGame)
+	wantError(t, w.behind(open).Accept(reply), ErrNotHosting)
+	for i := codeHeader; i < len(code); i++ {
+		wrong := []byte(code)
+		wrong[i] = "xy"[bit(code[i] == 'x')]
+		wantError(t, second(ParseInvite(string(wrong), game)), ErrCodeMistyped)
+	}
+	check(t, host.Accept("you sent "+code+" and mine is "+reply))
+}
+
+func TestACodeOfAnotherVersionSaysWhoMustUpdate(t *testing.T) {
+	for version, want := range map[byte]error{protocolVersion + 1: ErrUpdateHere, protocolVersion - 1: ErrUpdateThere} {
+		record := withChecksum([]byte{kindInvite, version, 1, 2, 3})
+		wantError(t, second(ParseInvite(encodeCode(record), game)), want)
+	}
+}
+
+func TestAPassphraseHidesTheInvite(t *testing.T) {
+	invite := fixedInvite()
+	code := invite.LockedCode(must(NewPassphrase("open sesame", rand.NewChaCha8([32]byte{2}))))
+	golden(t, "locked-invite", code)
+	wantError(t, second(ParseInvite(code, game)), ErrPassphraseNeeded)
+	wantError(t, second(UnlockInvite(code, game, "Open sesame")), ErrWrongPassphrase)
+	wantError(t, second(UnlockInvite(code, "chess", "open sesame")), ErrOtherGame)
+	wantError(t, second(NewPassphrase(" ", nil)), ErrConfig)
+	if must(UnlockInvite(code, game, "open sesame\n")).Code() != invite.Code() {
+		t.Error("another invite came out")
+	}
+	record := must(findCode(code, isInvite))
+	if bytes.Contains(record, invite.secret[:]) || bytes.Contains(record, invite.Addrs()[0].Addr().AsSlice()) {
+		t.Error("the locked code gives the invite away")
+	}
+}
+
+func TestStoredFormsReadBackAndRefuseDamage(t *testing.T) {
+	key := fixedKey()
+	for name, c := range map[string]struct {
+		value encoding.BinaryMarshaler
+		into  interface {
+			encoding.BinaryMarshaler
+			encoding.BinaryUnmarshaler
+		}
+	}{
+		"session-key": {key, new(SessionKey)},
+		"credential":  {key.Credential([]byte("ada")), new(Credential)},
+		"invite":      {fixedInvite(), new(Invite)},
+	} {
+		data := must(c.value.MarshalBinary())
+		golden(t, name, hex.EncodeToString(data))
+		check(t, c.into.UnmarshalBinary(data))
+		for i := range data {
+			flipped := slices.Clone(data)
+			flipped[i] ^= 1
+			wantError(t, c.into.UnmarshalBinary(flipped), ErrDamaged)
+			wantError(t, c.into.UnmarshalBinary(data[:i]), ErrDamaged)
+		}
+		if !bytes.Equal(must(c.into.MarshalBinary()), data) {
+			t.Errorf("%s did not read back", name)
+		}
+	}
+	golden(t, "invite-code", fixedInvite().Code())
+}
+
+func TestSecretsPrintAsNothing(t *testing.T) {
+	key := fixedKey()
+	text := fmt.Sprintf("%v %+v %v %v %v", key, fixedInvite(), key.Credential(nil), key.private, Relay{Password: "12"})
+	if strings.ContainsAny(text, "0123456789") {
+		t.Error(text)
+	}
+}
+
+// FuzzRecords feeds the parsers of codes and stored keys, both as they come and
+// past the checksum.
+func FuzzRecords(f *testing.F) {
+	w := newWorld(f, 1)
+	host, guest := w.behind(simnet.PortRestricted), w.behind(open)
+	must(guest.Dial(host.hosting(), 0))
+	reply := guest.await(2*time.Second, EventReply).Reply
+	f.Add([]byte("see " + reply))
+	for _, record := range [][]byte{
+		fixedInvite().record(), must(findCode(reply, isInvite)), must(host.key.MarshalBinary()), must(host.key.Credential(nil).MarshalBinary()),
+		store(kindIntroduction, []byte{1}, pattern(1, 48), fixedInvite().card.marshal()), store(kindLockedInvite, pattern(1, 90)),
+	} {
+		f.Add(record[:len(record)-4])
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		record := withChecksum(slices.Clone(data))
+		for _, text := range []string{string(data), encodeCode(record)} {
+			if invite, err := ParseInvite(text, game); err == nil && must(ParseInvite(invite.Code(), game)).Code() != invite.Code() {
+				t.Fatal("an invite changed on its way through a code")
+			}
+			if err := host.Accept(text); err != nil && !strings.HasPrefix(err.Error(), "tandem: ") {
+				t.Fatal(err)
+			}
+		}
+		_ = new(SessionKey).UnmarshalBinary(record)
+		_ = new(Credential).UnmarshalBinary(record)
+		if c, err := guest.Meet(record, 0); err == nil {
+			c.Close(0, "")
+			guest.Poll()
+		}
+	})
+}

@@ -1,0 +1,57 @@
+package transport
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tandem/tandem/internal/simnet"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+func golden(t *testing.T, name, got string) {
+	t.Helper()
+	path := filepath.Join("testdata", name+".golden")
+	if *update {
+		check(t, os.WriteFile(path, []byte(got+"\n"), 0o644))
+	}
+	if want := strings.TrimSuffix(string(must(os.ReadFile(path))), "\n"); got != want {
+		t.Errorf("%s has changed; if the format has, raise protocolVersion:\n%s", path, got)
+	}
+}
+
+// The transcript holds every datagram of a short session, and its codes.
+func TestTheWireIsAsRecorded(t *testing.T) {
+	w := newWorld(t, 1)
+	noSTUN := func(c *Config) { c.STUN = nil }
+	host, guest := w.behind(open, noSTUN), w.behind(open, noSTUN)
+	names := map[*simnet.Node]string{host.node: "host ", guest.node: "guest"}
+	var lines []string
+	w.Tap(func(d simnet.Datagram) {
+		if name := names[d.From]; name != "" {
+			lines = append(lines, fmt.Sprintf("%s %x", name, d.Data))
+		}
+	})
+	invite := host.hosting()
+	down, up := guest.join(host, invite)
+	check(t, up.SendDatagram([]byte("datagram")))
+	w.mustTalk(down, up, time.Second)
+	names = map[*simnet.Node]string{guest.node: "guest"}
+	up.Close(7, "bye")
+	w.Advance(100 * ms)
+	w.Tap(nil)
+
+	a, _ := w.behind(open).join(host, invite)
+	b, _ := w.behind(open).join(host, invite)
+	introduction, _, err := host.Introduce(a, b)
+	check(t, err)
+	guest.node.Cut()
+	must(guest.Dial(invite, 0))
+	lines = append(lines, "invite "+invite.Code(), "reply "+guest.await(2*time.Second, EventReply).Reply, fmt.Sprintf("introduction %x", introduction))
+	golden(t, "session", strings.Join(lines, "\n"))
+}

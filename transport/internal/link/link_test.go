@@ -1,0 +1,158 @@
+package link
+
+import (
+	"encoding/hex"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+)
+
+func newPair() (a, b *Link) {
+	return New(0, [32]byte{1}, [32]byte{2}, 0xabcdef, -1), New(0, [32]byte{2}, [32]byte{1}, 7, -1)
+}
+
+func packets(l *Link, now time.Duration) (all [][]byte) {
+	for {
+		packet := l.Next(now, make([]byte, MaxPacket), true)
+		if packet == nil {
+			return all
+		}
+		all = append(all, packet)
+	}
+}
+
+// forge seals any frames, as a misbehaving member could.
+func forge(l *Link, frames []byte) []byte {
+	return l.finish(0, append(make([]byte, headerSize, headerSize+len(frames)+tagSize), frames...), typePlain, &sent{})
+}
+
+func TestFramesAreLaidOutAsDocumented(t *testing.T) {
+	a, b := newPair()
+	for i := range 3 {
+		b.SendDatagram(nil)
+		if packet := packets(b, 0)[0]; i != 1 {
+			_, _ = a.Open(0, packet)
+		}
+	}
+	a.SendMessage(1, []byte("hi"))
+	a.SendDatagram([]byte("yo"))
+	packet := packets(a, time.Millisecond)[0]
+	frames, _ := b.sealer.open(packet, 0)
+	const want = "80abcdef00000000" + "0900000204fffffffffffffffe" + "11000000000003026869" + "0002796f"
+	if got := hex.EncodeToString(packet[:headerSize+len(frames)]); got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestTheLargestDatagramFitsBesideTheLargestAck(t *testing.T) {
+	if size := Overhead + ackFrame + 8 + datagramHeader + MaxDatagram; size > MaxPacket {
+		t.Errorf("%d bytes", size)
+	}
+}
+
+func TestNumbersAndOffsetsWrapOnTheWire(t *testing.T) {
+	const start = 1<<32 - 20
+	a, b := newPair()
+	a.flight.next, a.flight.oldest, b.received.next = start, start, start
+	a.out[0] = sendChannel{base: start, next: start, released: start, limit: start + channelWindow, acked: coverage{prefix: start}}
+	b.in[0] = receiveChannel{base: start, consumed: start, limit: start + channelWindow, got: coverage{prefix: start}}
+	random, message := rand.New(rand.NewPCG(1, 1)), slices.Repeat([]byte("0123456"), 300_000)
+	a.SendMessage(0, message)
+	for now := time.Duration(0); !a.Drained() && now < time.Minute; now += 10 * time.Millisecond {
+		for _, ends := range [][2]*Link{{a, b}, {b, a}} {
+			for _, packet := range packets(ends[0], now) {
+				if random.IntN(10) == 0 {
+					continue
+				}
+				if _, err := ends[1].Open(now, packet); err != nil || ends[1].Broken != nil {
+					t.Fatal(err, ends[1].Broken)
+				}
+			}
+		}
+	}
+	if got, _ := b.ReadMessage(0); !slices.Equal(got, message) || !a.Drained() {
+		t.Errorf("got %d bytes", len(got))
+	}
+}
+
+func TestEachPacketIsAcceptedOnceWithinTheWindow(t *testing.T) {
+	a, b := newPair()
+	var all [][]byte
+	for range 2 * replayWindow {
+		all = append(all, forge(a, nil))
+	}
+	newest, seen := 0, map[int]bool{}
+	random := rand.New(rand.NewPCG(1, 1))
+	for i := range 20_000 {
+		n := random.IntN(min(i/4+1, len(all)))
+		newest = max(newest, n)
+		_, err := b.Open(0, slices.Clone(all[n]))
+		if errors.Is(err, ErrReplayed) != (seen[n] || newest-n >= replayWindow) {
+			t.Fatalf("packet %d of %d: %v", n, newest, err)
+		}
+		seen[n] = true
+	}
+}
+
+var nonsense = map[string]struct {
+	frames string
+	want   error
+}{
+	"an unknown frame":        {"7f", errFrame},
+	"a cut datagram":          {"0005aa", errFrame},
+	"an ack of nothing":       {"0800000900", errAck},
+	"bytes beyond the window": {"10001000000001aa", errWindow},
+	"an endless message":      {"10000000000005ffffffff0f", errMessage},
+}
+
+func TestWellSealedNonsenseBreaksTheLink(t *testing.T) {
+	for name, c := range nonsense {
+		a, b := newPair()
+		frames, _ := hex.DecodeString(c.frames)
+		if _, err := b.Open(0, forge(a, frames)); err != nil || !errors.Is(b.Broken, c.want) {
+			t.Errorf("%s: %v, %v", name, err, b.Broken)
+		}
+	}
+}
+
+func TestAPeerThatNeverAcksCostsBoundedMemory(t *testing.T) {
+	a, _ := newPair()
+	for range 2 * maxFlight {
+		a.SendDatagram(nil)
+		packets(a, 0)
+	}
+	a.out[0].buffer = make([]byte, MaxBacklog)
+	if len(a.flight.ring) > maxFlight || a.SendMessage(0, []byte{1}) {
+		t.Errorf("%d packets remembered", len(a.flight.ring))
+	}
+}
+
+// FuzzFrames gives a link with data in flight a series of sealed packets, each
+// after its length.
+func FuzzFrames(f *testing.F) {
+	for _, seed := range []string{"0a11000000000003026869", "05080000020005" + "1800200000", "0d0900000300fffffffffffffffd", "090a0102030405060708", "040c000178"} {
+		data, _ := hex.DecodeString(seed)
+		f.Add(data)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		a, _ := newPair()
+		b := New(0, [32]byte{2}, [32]byte{1}, 7, 0)
+		b.SendMessage(0, make([]byte, 10_000))
+		for now := time.Duration(0); len(data) > 0 && b.Broken == nil; now += 30 * time.Millisecond {
+			packets(b, now)
+			size := min(int(data[0]), len(data)-1)
+			if _, err := b.Open(now, forge(a, data[1:1+size])); err != nil {
+				t.Fatal(err)
+			}
+			data = data[1+size:]
+			for channel := range Channels {
+				b.ReadMessage(channel)
+			}
+			if b.flight.bytes < 0 || b.flight.streamBytes < 0 || b.Budget(now) > maxWindow {
+				t.Fatalf("%d bytes in flight", b.flight.bytes)
+			}
+		}
+	})
+}

@@ -1,0 +1,99 @@
+package transport
+
+import (
+	"net/netip"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/tandem/tandem/internal/simnet"
+)
+
+func hasPublic(invite Invite) bool {
+	return slices.ContainsFunc(invite.Addrs(), func(a netip.AddrPort) bool { return isPublic(a.Addr()) })
+}
+
+func TestOneGoodSTUNServerIsEnough(t *testing.T) {
+	for _, fault := range []simnet.STUNFault{simnet.STUNSilent, simnet.STUNWrongID, simnet.STUNError} {
+		w := newWorld(t, 1)
+		w.stun[0].Fault, w.stun[1].Fault = fault, simnet.STUNOldAttribute
+		node := w.AddRouter(simnet.Full).AddNode()
+		w.DropNext(node, w.stun[1].Node, 2)
+		host := w.on(node)
+		invite := host.hosting()
+		if d := host.Diagnosis(); !hasPublic(invite) || w.Elapsed() > 1200*ms || d.STUNAnswered != 1 || d.NAT != NATUnknown {
+			t.Errorf("fault %d: %v after %v: %#v", fault, invite.Addrs(), w.Elapsed(), d)
+		}
+		w.behind(open).join(host, invite)
+	}
+}
+
+func TestWithNoSTUNAnswerTheGameIsToldAndTheLANWorks(t *testing.T) {
+	w := newWorld(t, 1)
+	w.stun[0].Fault, w.stun[1].Fault = simnet.STUNSilent, simnet.STUNWrongID
+	router := w.AddRouter(simnet.Full)
+	host := w.on(router.AddNode())
+	invite := host.hosting()
+	wantError(t, host.await(0, EventSTUNFailed).Err, ErrSTUN)
+	w.on(router.AddNode()).join(host, invite)
+	host.never(time.Minute, EventSTUNFailed)
+
+	w.stun[0].Fault = 0
+	if hasPublic(invite) || !hasPublic(host.await(20*time.Second, EventInvite).Invite) {
+		t.Error("the invite did not follow the server's return")
+	}
+}
+
+func TestALateSTUNAnswerStillCounts(t *testing.T) {
+	w := newWorld(t, 1)
+	w.SetDefault(simnet.Link{Delay: 3 * time.Second})
+	host := w.behind(simnet.Full)
+	if hasPublic(host.hosting()) || !hasPublic(host.await(3*time.Second, EventInvite).Invite) {
+		t.Error("the late answer made no new invite")
+	}
+}
+
+func TestAnInviteStaysTheSameThroughLossAndOutages(t *testing.T) {
+	for _, kind := range kinds {
+		w := newWorld(t, 1)
+		host := w.behind(kind)
+		host.hosting()
+		w.SetDefault(simnet.Link{Delay: 10 * ms, Loss: 0.1})
+		host.never(2*time.Minute, EventInvite)
+		host.node.Cut()
+		host.never(time.Minute, EventInvite)
+		host.node.Heal()
+		host.never(time.Minute, EventInvite)
+	}
+}
+
+func TestNATsAreClassified(t *testing.T) {
+	for kind, want := range map[simnet.NAT]NAT{open: NATNone, simnet.Full: NATCone, simnet.Linux: NATCone, simnet.Symmetric: NATSymmetric} {
+		w := newWorld(t, 1)
+		p := w.behind(kind, func(c *Config) { c.STUN = nil })
+		check(t, p.SetSTUN([]string{w.stun[0].Addr, w.stun[1].Addr}))
+		early := p.Diagnosis()
+		w.Advance(50 * ms)
+		if d := p.Diagnosis(); early.Ready || !d.Ready || d.NAT != want {
+			t.Errorf("kind %d: %v", kind, d.NAT)
+		}
+	}
+}
+
+func TestAMappedAddressJoinsTheInvite(t *testing.T) {
+	host := newWorld(t, 1).behind(simnet.Symmetric)
+	host.hosting()
+	mapped := netip.MustParseAddrPort("203.0.113.9:7777")
+	host.SetMappedAddr(mapped)
+	if addrs := host.await(0, EventInvite).Invite.Addrs(); addrs[0] != mapped {
+		t.Error(addrs)
+	}
+}
+
+func TestBadSettingsAreRefused(t *testing.T) {
+	node := simnet.New(1).AddNode()
+	for _, config := range []Config{{STUN: []string{"no-port"}}, {STUN: []string{"a:70000"}}, {Timeout: -1}, {MaxRate: -2}, {Relay: Relay{Addr: "a:1"}}} {
+		config.Network = node
+		wantError(t, second(Open(config)), ErrConfig)
+	}
+}
