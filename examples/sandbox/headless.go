@@ -1,0 +1,164 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tandem/tandem"
+)
+
+const (
+	statusEvery = 100 * time.Millisecond
+	// maxCommand is the longest line of input, in bytes. A reply takes a few hundred.
+	maxCommand = 64 << 10
+)
+
+// headless is a player that a script drives.
+type headless struct {
+	*peer
+	out     *output
+	meter   meter
+	bot     *bot // nil when still
+	toSpawn int  // crates that wait for the world to arrive
+	ready   bool // said so in this lobby
+	quit    bool
+}
+
+func runHeadless(ctx context.Context, c config, stdin io.Reader, stdout io.Writer) (err error) {
+	h := &headless{out: newOutput(stdout)}
+	defer func() {
+		h.out.fail(err)
+		h.out.close()
+	}()
+	if h.peer, err = open(c); err != nil {
+		return err
+	}
+	if c.bot {
+		h.bot = &bot{}
+	}
+	err = errors.Join(h.loop(ctx, readLines(stdin)), h.session.Close())
+	h.report(h.session.Receive()) // Close waits for a save, so its event comes last
+	return err
+}
+
+func (h *headless) loop(ctx context.Context, commands <-chan string) error {
+	ticks := time.NewTicker(time.Second / tickRate)
+	defer ticks.Stop()
+	for due := time.Now(); ctx.Err() == nil && !h.quit; <-ticks.C {
+		events := h.session.Receive()
+		h.report(events)
+		if h.session.State() == tandem.StateEnded {
+			return h.session.Err()
+		}
+		if err := errors.Join(h.play(events, h.control), h.getReady()); err != nil {
+			slog.Warn(err.Error())
+		}
+		select {
+		case line := <-commands: // one a tick, so that each sees what the last did
+			h.out.fail(h.obey(line))
+		default:
+		}
+		if h.toSpawn > 0 && h.inSession() && h.me != nil {
+			h.spawnCrates(h.toSpawn)
+			h.toSpawn = 0
+		}
+		if err := h.session.Send(); err != nil {
+			slog.Warn(err.Error())
+		}
+		if now := time.Now(); !now.Before(due) {
+			due = due.Add(now.Sub(due).Truncate(statusEvery) + statusEvery)
+			h.out.status(h.status(now))
+		}
+	}
+	return nil
+}
+
+func (h *headless) control(g *game) input {
+	if h.bot == nil {
+		return input{}
+	}
+	return h.bot.play(g)
+}
+
+// getReady keeps a headless player from holding up a lobby.
+func (h *headless) getReady() error {
+	was := h.ready
+	if h.ready = h.session.State() == tandem.StateLobby; h.ready && !was {
+		return h.session.SetReady(true)
+	}
+	return nil
+}
+
+func (h *headless) report(events []event) {
+	for _, e := range events {
+		switch e.Kind {
+		case tandem.EventInvite:
+			h.out.event("invite", "code", e.Code)
+		case tandem.EventReply:
+			h.out.event("reply", "code", e.Code)
+		case tandem.EventRecovered:
+			h.out.event("recovered", "entities", len(e.Entities))
+		case tandem.EventSaved:
+			if h.out.fail(e.Err); e.Err == nil {
+				h.out.event("saved", "file", e.Path)
+			}
+		case tandem.EventWarning:
+			slog.Warn(e.Err.Error())
+		}
+	}
+}
+
+func (h *headless) obey(line string) error {
+	command, argument, _ := strings.Cut(strings.TrimSpace(line), " ")
+	switch argument = strings.TrimSpace(argument); command {
+	case "":
+	case "accept":
+		return h.session.Accept(argument)
+	case "spawn":
+		room := max(0, maxCrates-h.crates-h.toSpawn)
+		n, err := strconv.Atoi(argument)
+		if err != nil || n < 0 || n > room {
+			return fmt.Errorf("spawn takes a number from 0 to %d", room)
+		}
+		h.toSpawn += n
+	case "still":
+		h.bot = nil
+	case "save":
+		if argument == "" {
+			return errors.New("save takes the name of a file")
+		}
+		return h.session.Save(argument)
+	case "quit":
+		h.quit = true
+	default:
+		return fmt.Errorf("there is no command %.20q; use accept, spawn, still, save, takeover or quit", command)
+	}
+	return nil
+}
+
+// readLines never closes its channel: the game runs on after the input ends. A
+// line that is too long is cut, and so refused like any other that is wrong.
+func readLines(r io.Reader) <-chan string {
+	lines := make(chan string)
+	go func() {
+		reader := bufio.NewReaderSize(r, maxCommand)
+		for {
+			line, more, err := reader.ReadLine()
+			if err != nil {
+				return
+			}
+			lines <- string(line)
+			for more {
+				_, more, _ = reader.ReadLine()
+			}
+		}
+	}()
+	return lines
+}

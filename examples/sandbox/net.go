@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/mlange-42/arche/ecs"
+
+	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
+)
+
+type (
+	session = tandem.Session[ecs.Entity]
+	event   = tandem.Event[ecs.Entity]
+)
+
+var schema, chat = newSchema()
+
+func newSchema() (*tandem.Schema, *tandem.Message[Chat]) {
+	s := tandem.NewSchema("tandem-sandbox")
+	tandem.Replicate[Position](s)
+	tandem.Replicate[Velocity](s)
+	tandem.Replicate[Player](s)
+	tandem.Replicate[Crate](s)
+	tandem.ReplicateResource[Match](s)
+	return s, tandem.NewMessage[Chat](s)
+}
+
+// peer is a game in a session.
+type peer struct {
+	*game
+	session *session
+}
+
+// open hosts, joins or rejoins, and returns at once.
+func open(c config) (*peer, error) {
+	world := ecs.NewWorld()
+	ctx, binding := context.Background(), arche.Bind(&world)
+	var s *session
+	var err error
+	switch c.mode {
+	case "host":
+		s, err = tandem.Host(ctx, binding, schema, c.options()...)
+	case "join":
+		s, err = tandem.Join(ctx, binding, schema, c.code, c.options()...)
+	default:
+		s, err = tandem.Rejoin(ctx, binding, schema, c.options()...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p := newPeer(&world, s)
+	if c.mode == "host" && c.load == "" {
+		p.spawnPile(c.crates)
+	}
+	return p, nil
+}
+
+func newPeer(world *ecs.World, s *session) *peer {
+	p := &peer{newGame(world), s}
+	s.CheckHandover(func(h tandem.Handover[ecs.Entity]) bool {
+		return h.By == h.From || h.By == h.To && p.mayTake(h.Entity)
+	})
+	return p
+}
+
+// play is what happens between the session's Receive and its Send.
+func (p *peer) play(events []event, control func(*game) input) (err error) {
+	s := p.session
+	p.user = s.User()
+	p.survey()
+	for _, e := range events {
+		lost := e.Kind == tandem.EventDenied || e.Kind == tandem.EventOwnerChanged && e.Previous == p.user
+		if lost && e.Entity == p.carried {
+			p.carried = ecs.Entity{}
+		}
+	}
+	if p.inSession() {
+		p.spawnAvatar(uint8(slices.IndexFunc(s.Users(), func(u tandem.User) bool { return u.ID == p.user })))
+	}
+	p.step(control(p.game))
+
+	if !p.wanted.IsZero() {
+		err = s.Request(p.wanted)
+	}
+	for _, crate := range p.finished {
+		err = errors.Join(err, s.Release(crate))
+	}
+	p.wanted, p.finished = ecs.Entity{}, p.finished[:0]
+
+	switch {
+	case !s.IsHost():
+	case s.State() == tandem.StateLobby && s.AllReady():
+		p.match.start(s.Tick())
+		err = errors.Join(err, s.Start())
+	case p.referee(s.Tick()):
+		err = errors.Join(err, s.ReturnToLobby())
+	}
+	return err
+}
+
+// inSession reports whether this peer holds the whole world and hears the host.
+func (p *peer) inSession() bool {
+	return p.session.State() == tandem.StateLobby || p.session.State() == tandem.StatePlaying
+}
