@@ -76,7 +76,7 @@ func (l *link) acceptFromGuest(ent *entity, s *state) {
 	case e.writer(ent) != l.user || ent.epoch != s.epoch || ent.shape.set.Has(placed) && !s.shape.set.Has(placed):
 		e.counts.Dropped++
 	default:
-		e.publishStep(ent)
+		e.publishNews(ent, newStep)
 		if n := e.update(ent, s); n != 0 {
 			e.journal.note(ent, n)
 		}

@@ -249,6 +249,9 @@ func (e *Engine) forget(ent *entity) {
 	delete(e.audience.rules, ent.local)
 	e.entities.unlist(ent)
 	e.entities.detach(ent)
+	if !ent.published && e.hosting {
+		ent.home.wipe(ent.row) // it may have been meant to be hidden
+	}
 	e.release(ent.home, ent.row)
 	ent.home = nil
 	ent.extras = nil

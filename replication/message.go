@@ -36,6 +36,8 @@ type letter struct {
 type mailbag struct {
 	letters []letter
 	bytes   []byte
+	// seen counts the letters that the host has taken its own copies of.
+	seen int
 }
 
 func (m *mailbag) add(l letter) {
@@ -50,6 +52,7 @@ func (m *mailbag) size() int { return len(m.bytes) + 96*len(m.letters) }
 
 func (m *mailbag) empty() {
 	clear(m.letters)
+	m.seen = 0
 	if m.letters, m.bytes = m.letters[:0], m.bytes[:0]; cap(m.bytes) > wireBacklog {
 		m.bytes = nil
 	}
@@ -108,13 +111,13 @@ func (e *Engine) sendMessages() {
 		}
 		return
 	}
-	for _, m := range bag.letters {
+	for i, m := range bag.letters {
 		if !e.hosting {
 			e.links[0].sendLetter(m, true)
 			continue
 		}
 		own := m.from == e.user
-		if m = e.resolve(m); own && e.isForHost(m) {
+		if m = e.resolve(m); i >= bag.seen && e.isForHost(m) {
 			e.journal.own.add(m)
 		}
 		for _, l := range e.links {
@@ -243,13 +246,17 @@ func (e *Engine) readLoose() {
 }
 
 func (e *Engine) receiveLetter(m letter) {
-	if e.hosting {
-		if m = e.resolve(m); m.route != ToHost && e.journal.messages.size() <= MaxQueued {
-			e.journal.messages.add(m)
-		}
-	}
-	if !e.hosting || e.isForHost(m) {
+	if !e.hosting {
 		e.deliver(m, false)
+		return
+	}
+	// The host takes its copies in the order in which its guests will get theirs.
+	bag := &e.journal.messages
+	bag.add(e.resolve(m))
+	for ; bag.seen < len(bag.letters); bag.seen++ {
+		if m := e.resolve(bag.letters[bag.seen]); e.isForHost(m) {
+			e.deliver(m, false)
+		}
 	}
 }
 

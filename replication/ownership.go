@@ -227,6 +227,7 @@ func (l *link) readHandover(r *reader) {
 	}
 	// Of two who ask at once, the second has not heard that the first got it.
 	if int32(epoch-ent.handedOver) < 0 && ent.claim.Owner != to || !e.handOver(ent, l.user, to) {
+		e.publishNews(ent, newClaim) // so that the guest knows who has it
 		l.queue(l.sending.appendID(l.begin(recordDenied), id))
 	}
 }

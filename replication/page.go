@@ -83,6 +83,7 @@ func (ps *pageSet) take(key pageKey, ent *entity) (*page, uint8) {
 	row := bits.TrailingZeros64(^p.used)
 	p.used |= 1 << row
 	p.entities[row] = ent
+	p.restamp(uint8(row)) // a peer may still take the row for its last entity's
 	if p.full() {
 		ps.open[key] = open[:len(open)-1]
 	}

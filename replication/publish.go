@@ -78,9 +78,10 @@ func (e *Engine) publishPending(seed bool) {
 	j.pending = j.pending[:0]
 }
 
-// publishStep tells the peers of an entity's step now, before another replaces it.
-func (e *Engine) publishStep(ent *entity) {
-	if ent.published && ent.pending&newStep != 0 {
+// publishNews tells the peers of an entity now, if it has news of some kind that
+// must come before what follows. A spawn waits, as the game may yet hide it.
+func (e *Engine) publishNews(ent *entity, kind news) {
+	if ent.published && ent.pending&kind != 0 {
 		e.prepare(ent)
 		e.announce(ent)
 	}
@@ -248,7 +249,7 @@ func (l *link) introduceEntity(ent *entity) {
 // noteDespawn arranges that those who know an entity hear of its end.
 func (e *Engine) noteDespawn(ent *entity, why Reason) {
 	j := &e.journal
-	e.publishStep(ent)
+	e.publishNews(ent, newStep)
 	if e.hosting && ent.id.isPlaced() && why != Cleared {
 		e.placed.destroyed[ent.id] = true
 	}

@@ -63,8 +63,15 @@ func (n *Network) Host(options ...tandem.Option) *Peer {
 // Join adds a guest, and starts it joining. [Network.Settle] waits for that.
 func (n *Network) Join(options ...tandem.Option) *Peer {
 	n.t.Helper()
+	return n.JoinWith(n.schema, options...)
+}
+
+// JoinWith is Join for a guest that runs another build of the game.
+func (n *Network) JoinWith(schema *tandem.Schema, options ...tandem.Option) *Peer {
+	n.t.Helper()
 	n.Until(func() bool { return n.invite != "" })
 	p := n.newPeer(options)
+	p.schema = schema
 	p.join()
 	return p
 }

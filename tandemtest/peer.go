@@ -27,6 +27,7 @@ type Peer struct {
 	Stalled bool
 
 	net      *Network
+	schema   *tandem.Schema
 	node     *simnet.Node
 	profile  *recoverable.Profile
 	options  []tandem.Option
@@ -37,7 +38,7 @@ type Peer struct {
 
 func (n *Network) newPeer(options []tandem.Option) *Peer {
 	n.t.Helper()
-	p := &Peer{net: n, node: n.sim.AddNode(), options: slices.Concat(n.options, options)}
+	p := &Peer{net: n, schema: n.schema, node: n.sim.AddNode(), options: slices.Concat(n.options, options)}
 	var err error
 	p.profile, err = recoverable.MemoryProfile(p.node.Rand())
 	p.must(err)
@@ -55,13 +56,13 @@ func (p *Peer) boot() []tandem.Option {
 func (p *Peer) host() {
 	p.net.t.Helper()
 	options := p.boot()
-	p.opened(tandem.Host(context.Background(), arche.Bind(p.World), p.net.schema, options...))
+	p.opened(tandem.Host(context.Background(), arche.Bind(p.World), p.schema, options...))
 }
 
 func (p *Peer) join() {
 	p.net.t.Helper()
 	options := p.boot()
-	p.opened(tandem.Join(context.Background(), arche.Bind(p.World), p.net.schema, p.net.invite, options...))
+	p.opened(tandem.Join(context.Background(), arche.Bind(p.World), p.schema, p.net.invite, options...))
 }
 
 func (p *Peer) opened(session *tandem.Session[ecs.Entity], err error) {
@@ -124,7 +125,7 @@ func (p *Peer) Rejoin() {
 	p.net.t.Helper()
 	p.node = p.node.Restart()
 	options := p.boot()
-	p.opened(tandem.Rejoin(context.Background(), arche.Bind(p.World), p.net.schema, options...))
+	p.opened(tandem.Rejoin(context.Background(), arche.Bind(p.World), p.schema, options...))
 }
 
 // EventsOf returns the collected events of one kind.

@@ -1,0 +1,91 @@
+package tandem_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/mlange-42/arche/ecs"
+
+	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/tandemtest"
+)
+
+func recordHooks(p *tandemtest.Peer) func() string {
+	var calls []string
+	tandem.OnSpawn(p.Session, func(e ecs.Entity, h *Health) {
+		calls = append(calls, fmt.Sprint("spawn ", h.HP))
+		if sprite := ecs.ComponentID[Sprite](p.World); !p.World.Has(e, sprite) {
+			p.World.Add(e, sprite)
+		}
+	})
+	tandem.OnChange(p.Session, func(_ ecs.Entity, old Health, h *Health) {
+		calls = append(calls, fmt.Sprint(old.HP, " to ", h.HP))
+	})
+	tandem.OnDespawn(p.Session, func(_ ecs.Entity, last *Health, why tandem.Reason) {
+		calls = append(calls, fmt.Sprint(why, " at ", last.HP))
+	})
+	return func() string { return strings.Join(calls, ", ") }
+}
+
+func TestHooksFollowAnEntityThroughItsLife(t *testing.T) {
+	net, _, ann, bob := trio(t)
+	anns, bobs := recordHooks(ann), recordHooks(bob)
+	crate := ann.Spawn(Health{1})
+	net.Settle()
+	bob.Expect(crate, Sprite{})
+	ann.Set(crate, Health{2})
+	net.Tick()
+	ann.Despawn(crate)
+	net.Settle()
+	equal(t, "the owner's hooks", anns(), "spawn 1, removed at 2")
+	equal(t, "another's hooks", bobs(), "spawn 1, 1 to 2, removed at 2")
+}
+
+func TestTheDespawnHookIsToldWhy(t *testing.T) {
+	net, host, ann, bob := trio(t)
+	hidden := host.Spawn(Health{1})
+	ann.Spawn(Health{2})
+	net.Settle()
+	calls := recordHooks(bob)
+	check(t, host.Session.SetVisibility(host.Local(hidden), tandem.Visibility{}))
+	net.Settle()
+	check(t, ann.Session.Close())
+	net.Settle()
+	equal(t, "hooks", calls(), "spawn 1, spawn 2, out of sight at 1, owner left at 2")
+}
+
+func TestTheOldValueKeepsItsSlices(t *testing.T) {
+	net, host, ann, _ := trio(t)
+	var change string
+	tandem.OnChange(ann.Session, func(_ ecs.Entity, old Bag, b *Bag) { change = string(old.Data) + " to " + string(b.Data) })
+	chest := host.Spawn(Bag{Data: []byte("gold")})
+	net.Settle()
+	copy(tandemtest.Get[Bag](host, chest).Data, "sand")
+	net.Settle()
+	equal(t, "change", change, "gold to sand")
+}
+
+func TestAHookMayRemoveTheEntityButNotTick(t *testing.T) {
+	net, host, ann, bob := trio(t)
+	tandem.OnChange(host.Session, func(e ecs.Entity, _ Phase, _ *Phase) {
+		failsWith(t, host.Session.Send(), tandem.ErrInHook)
+		host.World.RemoveEntity(e)
+	})
+	bomb := ann.Spawn(Phase{})
+	net.Settle()
+	host.Stalled = true
+	for i := range int32(3) {
+		ann.Set(bomb, Phase{i + 1})
+		net.Tick()
+	}
+	host.Stalled = false
+	net.Settle()
+	ann.ExpectAbsent(bomb)
+	bob.ExpectAbsent(bomb)
+}
+
+func TestAHookOnAnUnregisteredTypeIsRefused(t *testing.T) {
+	host := tandemtest.New(t, schema).Host()
+	failsWith(t, tandem.OnSpawn(host.Session, func(ecs.Entity, *Sprite) {}), tandem.ErrNotRegistered)
+}

@@ -1,0 +1,164 @@
+package tandem_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/mlange-42/arche/ecs"
+
+	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/tandemtest"
+)
+
+func TestRequestGiveAndReleaseTellBothSides(t *testing.T) {
+	net, host, ann, bob := trio(t)
+	crate := host.Spawn(tandem.Owner{}, Position{})
+	net.Settle()
+	expectOwner := func(owner, previous tandem.UserID, writer *tandemtest.Peer) {
+		t.Helper()
+		net.Settle()
+		for _, p := range []*tandemtest.Peer{host, ann, bob} {
+			event := onlyEvent(t, p, tandem.EventOwnerChanged)
+			equal(t, "owners", [2]tandem.UserID{event.User, event.Previous}, [2]tandem.UserID{owner, previous})
+			equal(t, "Mine", p.Has(crate, tandem.Mine{}), p == writer)
+			p.Events = nil
+		}
+		tandemtest.Get[Position](writer, crate).X++
+		net.Settle()
+		net.ExpectAgreement()
+	}
+	check(t, ann.Session.Request(ann.Local(crate)))
+	expectOwner(ann.User(), "", ann)
+	check(t, ann.Session.Give(ann.Local(crate), bob.User()))
+	expectOwner(bob.User(), ann.User(), bob)
+	check(t, bob.Session.Release(bob.Local(crate)))
+	expectOwner("", bob.User(), host)
+	check(t, host.Session.Request(host.Local(crate)))
+	expectOwner(host.User(), "", host)
+	ann.Expect(crate, Position{X: 4})
+}
+
+func TestNobodyTakesOrGivesAnothersEntityByDefault(t *testing.T) {
+	net, host, ann, bob := trio(t)
+	crate := ann.Spawn(Position{})
+	net.Settle()
+	check(t, bob.Session.Request(bob.Local(crate)))
+	check(t, host.Session.Request(host.Local(crate)))
+	failsWith(t, bob.Session.Give(bob.Local(crate), bob.User()), tandem.ErrNotOwner)
+	failsWith(t, bob.Session.Request(bob.World.NewEntity()), tandem.ErrNotReplicated)
+	failsWith(t, host.Session.Give(host.Local(crate), "nobody"), tandem.ErrNoUser)
+	net.Settle()
+	equal(t, "owner", onlyEvent(t, bob, tandem.EventDenied).User, ann.User())
+	onlyEvent(t, host, tandem.EventDenied)
+}
+
+func TestTheOldOwnersWritesInFlightNeverOverwriteTheNewOwners(t *testing.T) {
+	net, host, ann, bob := trio(t)
+	crate := ann.Spawn(Position{}, Phase{})
+	net.Settle()
+	net.SetLink(ann, host, tandemtest.Link{Delay: 300 * time.Millisecond})
+	ann.Set(crate, Position{X: 99}, Phase{99})
+	net.Tick()
+	check(t, host.Session.Give(host.Local(crate), bob.User()))
+	net.Until(func() bool { return bob.Has(crate, tandem.Mine{}) })
+	bob.Set(crate, Position{X: 2})
+	net.Run(time.Second)
+	for _, p := range []*tandemtest.Peer{host, ann, bob} {
+		p.Expect(crate, Position{X: 2}, Phase{})
+	}
+	equal(t, "writes dropped", host.Session.Stats().BadWrites, 1)
+}
+
+func TestTheNewOwnerStartsFromTheWriteMadeWithTheHandover(t *testing.T) {
+	net, host, ann, bob := trio(t)
+	net.SetLinks(badLink)
+	for _, giver := range []*tandemtest.Peer{ann, host} {
+		card := giver.Spawn(Hand{}, Heat{})
+		net.Settle()
+		giver.Set(card, Hand{1, 2, "secret"}, Heat{3})
+		check(t, giver.Session.Give(giver.Local(card), bob.User()))
+		net.Until(func() bool { return bob.Has(card, tandem.Mine{}) })
+		bob.Expect(card, Hand{1, 2, "secret"}, Heat{3})
+		net.Settle()
+		ann.Expect(card, Hand{Cards: 1})
+	}
+}
+
+func TestOfTwoWhoAskAtOnceOneGetsItAndTheOtherIsTold(t *testing.T) {
+	net, host, ann, bob := trio(t)
+	host.Session.CheckHandover(func(tandem.Handover[ecs.Entity]) bool { return true })
+	crate := host.Spawn(Position{})
+	net.Settle()
+	check(t, ann.Session.Request(ann.Local(crate)))
+	check(t, bob.Session.Request(bob.Local(crate)))
+	net.Settle()
+	ann.Expect(crate, tandem.Mine{})
+	equal(t, "the winner", onlyEvent(t, bob, tandem.EventDenied).User, ann.User())
+	net.ExpectAgreement()
+}
+
+func TestThePolicyDecidesHandovers(t *testing.T) {
+	net, host, ann, _ := trio(t)
+	var asked tandem.Handover[ecs.Entity]
+	host.Session.CheckHandover(func(h tandem.Handover[ecs.Entity]) bool { asked = h; return false })
+	crate := host.Spawn(tandem.Owner{}, Position{})
+	net.Settle()
+	check(t, ann.Session.Request(ann.Local(crate)))
+	net.Settle()
+	equal(t, "the question", asked, tandem.Handover[ecs.Entity]{Entity: host.Local(crate), By: ann.User(), To: ann.User(), Usual: true})
+	onlyEvent(t, ann, tandem.EventDenied)
+}
+
+func TestTheHostCorrectsAndRefusesWritesBeforeOthersSeeThem(t *testing.T) {
+	net, host, ann, bob := trio(t)
+	net.SetLinks(slowLink)
+	tandem.CheckWrite(host.Session, func(by tandem.UserID, _ ecs.Entity, _ Health, h *Health) bool {
+		equal(t, "writer", by, ann.User())
+		h.HP = min(h.HP, 100)
+		return h.HP >= 0
+	})
+	var seen []int32
+	tandem.OnChange(bob.Session, func(_ ecs.Entity, _ Health, h *Health) { seen = append(seen, h.HP) })
+	avatar := ann.Spawn(Health{1})
+	net.Settle()
+	for _, c := range [][2]int32{{50, 50}, {-1, 50}, {999, 100}, {7, 7}} {
+		ann.Set(avatar, Health{c[0]})
+		net.Settle()
+		ann.Expect(avatar, Health{c[1]})
+		net.ExpectAgreement()
+	}
+	equal(t, "what a third peer saw", [3]int32(seen), [3]int32{50, 100, 7})
+}
+
+func TestTheHostCorrectsAndRefusesSpawns(t *testing.T) {
+	net, host, ann, bob := trio(t)
+	host.Session.CheckSpawn(func(_ tandem.UserID, e ecs.Entity) bool {
+		health := (*Health)(host.World.Get(e, ecs.ComponentID[Health](host.World)))
+		health.HP = min(health.HP, 100)
+		return health.HP > 0
+	})
+	fair, strong, dead := ann.Spawn(Health{5}), ann.Spawn(Health{999}), ann.Spawn(Health{})
+	net.Settle()
+	for _, p := range []*tandemtest.Peer{host, ann, bob} {
+		p.Expect(fair, Health{5})
+		p.Expect(strong, Health{100})
+		p.ExpectAbsent(dead)
+	}
+	equal(t, "reason", onlyEvent(t, ann, tandem.EventDespawned).Reason, tandem.ReasonRefused)
+	equal(t, "spawns that a third peer saw", len(bob.EventsOf(tandem.EventSpawned)), 2)
+}
+
+func TestWithHostAuthorityOnlyTheHostWrites(t *testing.T) {
+	net, host, ann, bob := trio(t, tandem.WithHostAuthority())
+	avatar := host.Spawn(tandem.Owner{User: ann.User()}, Hand{})
+	forged := ann.Spawn(Position{})
+	net.Settle()
+	ann.ExpectAbsent(forged)
+	equal(t, "Mine on the owner", ann.Has(avatar, tandem.Mine{}), false)
+
+	host.Set(avatar, Hand{1, 2, "secret"})
+	ann.Set(avatar, Hand{Cards: 9})
+	net.Settle()
+	ann.Expect(avatar, Hand{1, 2, "secret"}, tandem.Owner{User: ann.User()})
+	bob.Expect(avatar, Hand{Cards: 1})
+}

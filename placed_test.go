@@ -1,0 +1,72 @@
+package tandem_test
+
+import (
+	"testing"
+
+	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/tandemtest"
+)
+
+func loadMap(p *tandemtest.Peer) (door, chest tandemtest.Entity) {
+	return p.Spawn(tandem.Placed{Key: "door"}, Health{10}, Sprite{1}), p.Spawn(tandem.Placed{Key: "chest"}, Health{20}, Sprite{2})
+}
+
+func TestTheMapsEntitiesAreMatchedWheneverAGuestLoadsThem(t *testing.T) {
+	net := tandemtest.New(t, schema)
+	host := net.Host()
+	door, chest := loadMap(host)
+	net.Tick()
+	host.Set(door, Health{3})
+	host.Despawn(chest)
+
+	early, late := net.Join(), net.Join()
+	loadMap(early)
+	handle := early.Local(door)
+	net.Settle()
+	loadMap(late)
+	net.Settle()
+
+	equal(t, "the early guest's handle", early.Local(door), handle)
+	for _, guest := range []*tandemtest.Peer{early, late} {
+		guest.Expect(door, Health{3}, Sprite{1}, tandem.Owner{})
+		equal(t, "entities", holders[Health](guest), 1)
+	}
+	host.Set(door, Health{4})
+	net.Settle()
+	late.Expect(door, Health{4})
+	net.ExpectAgreement()
+}
+
+func TestAHiddenEntityOfTheMapStaysAsItWasLastSeen(t *testing.T) {
+	net, host, ann, _ := trio(t)
+	door, _ := loadMap(host)
+	loadMap(ann)
+	net.Settle()
+	check(t, host.Session.SetVisibility(host.Local(door), tandem.Visibility{}))
+	host.Set(door, Health{3})
+	net.Settle()
+	ann.Expect(door, Health{10}, Sprite{1})
+
+	check(t, host.Session.SetVisibility(host.Local(door), tandem.Visibility{Everyone: true}))
+	net.Settle()
+	ann.Expect(door, Health{3}, Sprite{1})
+}
+
+func TestAnEntityOfTheMapCanBeMadeAgainInTheTickOfItsRemoval(t *testing.T) {
+	net, host, ann, _ := trio(t)
+	door, _ := loadMap(host)
+	net.Settle()
+	host.Despawn(door)
+	host.Spawn(tandem.Placed{Key: "door"}, Health{11})
+	net.Settle()
+	ann.Expect(door, Health{11})
+}
+
+func TestAKeyUsedTwiceIsReported(t *testing.T) {
+	net, host, ann, _ := trio(t)
+	loadMap(host)
+	host.Spawn(tandem.Placed{Key: "door"}, Health{})
+	net.Settle()
+	failsWith(t, onlyEvent(t, host, tandem.EventWarning).Err, tandem.ErrRegistration)
+	equal(t, "entities", holders[Health](ann), 2)
+}

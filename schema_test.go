@@ -1,0 +1,101 @@
+package tandem_test
+
+import (
+	"context"
+	"encoding/binary"
+	"image"
+	"math/big"
+	"strings"
+	"testing"
+
+	"github.com/mlange-42/arche/ecs"
+
+	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
+	"github.com/tandem/tandem/tandemtest"
+)
+
+func mentions(t *testing.T, err error, words ...string) {
+	t.Helper()
+	for _, word := range words {
+		if err == nil || !strings.Contains(err.Error(), word) {
+			t.Errorf("the error %q does not say %q", err, word)
+		}
+	}
+}
+
+func TestTheOrderOfRegistrationMakesNoDifference(t *testing.T) {
+	forwards, backwards := tandem.NewSchema("order"), tandem.NewSchema("order")
+	tandem.Replicate[Position](forwards)
+	tandem.Replicate[Health](forwards)
+	tandem.Replicate[Health](backwards)
+	tandem.Replicate[Position](backwards)
+	net := tandemtest.New(t, forwards)
+	host, guest := net.Host(), net.JoinWith(backwards)
+	crate := host.Spawn(Position{X: 1}, Health{2})
+	net.Settle()
+	guest.Expect(crate, Position{X: 1}, Health{2})
+}
+
+func TestAFieldThatDiffersIsNamedOnBothSides(t *testing.T) {
+	fine, coarse := tandem.NewSchema("steps"), tandem.NewSchema("steps")
+	tandem.Replicate[Position](fine)
+	tandem.Replicate[Position](coarse, tandem.Tag("Y", "step=1"))
+	net := tandemtest.New(t, fine)
+	host, guest := net.Host(), net.JoinWith(coarse)
+	net.Settle()
+	for _, err := range []error{onlyEvent(t, guest, tandem.EventEnded).Err, onlyEvent(t, host, tandem.EventRefused).Err} {
+		failsWith(t, err, tandem.ErrSchema)
+		mentions(t, err, "Position.Y", "0.25")
+	}
+}
+
+func TestTypesThatCannotTravelAreRefusedByName(t *testing.T) {
+	type Linked struct{ Next *int }
+	type Piped struct{ Pipe chan int }
+	type Scripted struct{ Run func() }
+	type Mistagged struct {
+		X float32 `tandem:"step=fine"`
+	}
+	s := tandem.NewSchema("refusals")
+	check(t, tandem.Replicate[Health](s))
+	for _, c := range []struct {
+		err, want error
+		word      string
+	}{
+		{tandem.Replicate[Linked](s), tandem.ErrType, "Linked.Next"},
+		{tandem.Replicate[Piped](s), tandem.ErrType, "Piped.Pipe"},
+		{tandem.Replicate[Scripted](s), tandem.ErrType, "Scripted.Run"},
+		{tandem.Replicate[Mistagged](s), tandem.ErrTag, "Mistagged.X"},
+		{tandem.Replicate[Health](s), tandem.ErrRegistration, "Health"},
+		{tandem.Replicate[Heat](s, tandem.Named("Health")), tandem.ErrRegistration, "Heat"},
+		{tandem.Replicate[Heat](s, tandem.EveryChange(), tandem.AtSpawnOnly()), tandem.ErrRegistration, "choose one"},
+		{tandem.Replicate[Heat](s, tandem.Unreliable()), tandem.ErrRegistration, "for messages"},
+		{tandem.Replicate[tandem.Synced](s), tandem.ErrRegistration, "need no registration"},
+	} {
+		failsWith(t, c.err, c.want)
+		mentions(t, c.err, c.word)
+	}
+	world := ecs.NewWorld()
+	_, err := tandem.Host(context.Background(), arche.Bind(&world), s)
+	mentions(t, err, "Linked.Next")
+}
+
+func TestTypesFromOtherPackagesTakeTagsAndCodecs(t *testing.T) {
+	type Purse struct{ Gold big.Int }
+	s := tandem.NewSchema("foreign")
+	tandem.Replicate[image.Rectangle](s, tandem.Tag("Max.Y", "-"))
+	tandem.Replicate[Purse](s, tandem.Codec(
+		func(dst []byte, v *big.Int) []byte { return binary.AppendVarint(dst, v.Int64()) },
+		func(src []byte, v *big.Int) error {
+			n, _ := binary.Varint(src)
+			v.SetInt64(n)
+			return nil
+		}))
+	net := tandemtest.New(t, s)
+	host, guest := net.Host(), net.Join()
+	chest := host.Spawn(image.Rect(1, 2, 3, 4), Purse{*big.NewInt(-77)})
+	net.Settle()
+	guest.Expect(chest, image.Rectangle{Min: image.Pt(1, 2), Max: image.Pt(3, 0)})
+	equal(t, "gold", tandemtest.Get[Purse](guest, chest).Gold.Int64(), -77)
+}

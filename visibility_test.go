@@ -1,0 +1,122 @@
+package tandem_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/mlange-42/arche/ecs"
+
+	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/tandemtest"
+)
+
+func TestAnEntityThatIsShownAgainHasItsCurrentValues(t *testing.T) {
+	for name, hidden := range map[string]time.Duration{"for long": time.Second, "within a round trip": tandemtest.TickLength} {
+		t.Run(name, func(t *testing.T) {
+			net, host, ann, bob := trio(t)
+			net.SetLinks(slowLink)
+			spy := bob.Spawn(Position{X: 1})
+			net.Settle()
+			check(t, host.Session.SetVisibility(host.Local(spy), tandem.Visibility{Everyone: true, Except: []tandem.UserID{ann.User()}}))
+			bob.Set(spy, Position{X: 2})
+			net.Run(hidden)
+			check(t, host.Session.SetVisibility(host.Local(spy), tandem.Visibility{Everyone: true}))
+			net.Settle()
+			ann.Expect(spy, Position{X: 2})
+			equal(t, "entities", holders[Position](ann), 1)
+			equal(t, "reason", onlyEvent(t, ann, tandem.EventDespawned).Reason, tandem.ReasonOutOfSight)
+		})
+	}
+}
+
+func TestGroupsDecideWhoSees(t *testing.T) {
+	net, host, ann, bob := trio(t)
+	flag := host.Spawn(Position{})
+	check(t, host.Session.SetVisibility(host.Local(flag), tandem.Visibility{Groups: []string{"red"}}))
+	check(t, host.Session.SetGroups(ann.User(), "red", "cellar"))
+	failsWith(t, ann.Session.SetGroups(bob.User(), "red"), tandem.ErrNotHost)
+	net.Settle()
+	equal(t, "who sees it", [2]bool{ann.Has(flag), bob.Has(flag)}, [2]bool{true, false})
+
+	check(t, host.Session.SetGroups(ann.User()))
+	check(t, host.Session.SetGroups(bob.User(), "red"))
+	host.Set(flag, Position{X: 1})
+	net.Settle()
+	ann.ExpectAbsent(flag)
+	bob.Expect(flag, Position{X: 1})
+}
+
+func TestSightFollowsTheViewerAndDoesNotFlickerAtTheEdge(t *testing.T) {
+	net, host, ann, _ := trio(t, tandem.WithSight(100))
+	tree, rules := host.Spawn(Position{X: 200}), host.Spawn(Label{"everywhere"})
+	eye := ann.Spawn(tandem.Viewer{}, Position{})
+	for _, step := range []struct {
+		x    float32
+		sees bool
+	}{{0, false}, {99, false}, {101, true}, {99, true}, {90, true}, {80, false}, {95, false}, {290, true}, {-1e6, false}} {
+		ann.Set(eye, Position{X: step.x})
+		net.Settle()
+		if ann.Has(tree) != step.sees {
+			t.Errorf("from %v, seeing the tree is %v", step.x, !step.sees)
+		}
+	}
+	ann.Expect(rules, Label{"everywhere"})
+	host.Set(tree, Position{X: -1e6, Y: 50})
+	net.Settle()
+	ann.Expect(tree, Position{X: -1e6, Y: 50})
+}
+
+func TestOwnerOnlyFieldsReachOnlyTheOwnerAndTheHost(t *testing.T) {
+	net, host, ann, bob := trio(t)
+	hand := ann.Spawn(Hand{1, 2, "ace"})
+	net.Settle()
+	ann.Set(hand, Hand{3, 4, "king"})
+	late := net.Join()
+	net.Settle()
+	host.Expect(hand, Hand{3, 4, "king"})
+	bob.Expect(hand, Hand{Cards: 3})
+	late.Expect(hand, Hand{Cards: 3})
+	net.ExpectAgreement()
+}
+
+// updatesOnANarrowLink moves every entity at random for ten seconds, and counts
+// the updates of each that the guest sees.
+func updatesOnANarrowLink(net *tandemtest.Network, host, guest *tandemtest.Peer, all []tandemtest.Entity) map[ecs.Entity]int {
+	net.Settle()
+	updates := map[ecs.Entity]int{}
+	tandem.OnChange(guest.Session, func(e ecs.Entity, _ Health, _ *Health) { updates[e]++ })
+	noise := int32(1)
+	host.Update = func([]tandemtest.Event) {
+		for _, e := range all {
+			noise = noise*1664525 + 1013904223
+			tandemtest.Get[Health](host, e).HP = noise
+		}
+	}
+	net.Run(10 * time.Second)
+	return updates
+}
+
+func TestNearAndImportantThingsGoFirstAndNothingStarves(t *testing.T) {
+	net := tandemtest.New(t, schema, tandem.WithSendBudget(40_000), tandem.WithNear(50))
+	host, guest := net.Host(), net.Join()
+	guest.Spawn(tandem.Viewer{}, Position{})
+	var far []tandemtest.Entity
+	for range 1000 {
+		far = append(far, host.Spawn(Health{}, Position{X: 500}))
+	}
+	near, boss := host.Spawn(Health{}, Position{X: 5}), host.Spawn(Health{}, Position{X: 500}, tandem.Priority{Weight: 16})
+	updates := updatesOnANarrowLink(net, host, guest, append(slices.Clone(far), near, boss))
+
+	fewest, most := 1<<30, 0
+	for _, e := range far {
+		fewest, most = min(fewest, updates[guest.Local(e)]), max(most, updates[guest.Local(e)])
+	}
+	nearUpdates, bossUpdates := updates[guest.Local(near)], updates[guest.Local(boss)]
+	if fewest < 20 || nearUpdates < 2*most || bossUpdates < nearUpdates {
+		t.Errorf("updates: %d to %d far away, %d near, %d of the important one", fewest, most, nearUpdates, bossUpdates)
+	}
+	if sent := host.Session.Stats().Peers[0].BytesOut; float64(sent) > 1.1*40_000*net.Elapsed().Seconds() {
+		t.Errorf("%d bytes in %v is over the budget", sent, net.Elapsed())
+	}
+}
