@@ -142,7 +142,10 @@ func (h *host) seat(a *applicant, id ecs.UserID) {
 	r.Key, r.Run = a.conn.PeerKey(), a.hello.Run
 	// The seat is taken from now on, though the games hear of it only on arrival.
 	user := &r.Entry.User
-	user.Presence, user.Reason, user.Name = Dropped, Timeout, cmp.Or(a.hello.Name, user.Name)
+	if user.Presence == Left {
+		user.Presence, user.Reason = Dropped, Timeout
+	}
+	user.Name = cmp.Or(a.hello.Name, user.Name)
 
 	send(a.conn, encode(welcome{User: id, Credential: credential, Info: h.info, Users: h.roster.entries}, kindWelcome))
 	h.links = append(h.links, &link{user: id, conn: a.conn})

@@ -145,6 +145,10 @@ func (g *guest) handle(event transport.Event) {
 func (g *guest) sayHello() {
 	if g.run == (mark{}) {
 		g.run = markOf(g.dial)
+		if g.config.ConnectTimeout == 0 {
+			// The session is there, so its host is worth waiting for while it loads a level.
+			g.deadline = max(g.deadline, g.clock+g.config.ReconnectFor)
+		}
 	}
 	identity := g.profile.identity
 	h := hello{
@@ -306,7 +310,10 @@ func (g *guest) keepTicket() {
 		}
 	}
 	g.ticket.game, g.ticket.port, g.ticket.addrs = g.config.Game, port, addrs
-	if store := g.profile.keep(g.ticket); store != nil && len(g.disk.writes) < maxWrites {
+	if len(g.disk.writes) >= maxWrites {
+		return
+	}
+	if store := g.profile.keep(g.ticket); store != nil {
 		g.disk.start(func() Event {
 			if err := store(); err != nil {
 				return Event{Kind: EventWarning, Err: err}

@@ -76,6 +76,7 @@ func (g *guest) catchUp(entries []entry) {
 	}
 	for _, e := range entries {
 		g.hear(e)
+		g.roster.moveLast(e.User.ID)
 	}
 }
 
@@ -92,10 +93,15 @@ func (g *guest) forget(id ecs.UserID) {
 func (g *guest) hear(e entry) {
 	if e.User.ID == g.user {
 		self, ok := g.roster.get(g.user)
-		e.User.Presence, e.User.Reason, e.Visits = cmp.Or(self.User.Presence, Dropped), self.User.Reason, self.Visits
-		if !ok {
-			g.roster.put(e)
+		e.User.Presence, e.User.Reason = cmp.Or(self.User.Presence, Dropped), self.User.Reason
+		g.roster.put(e)
+		if self.Visits == 0 {
+			g.roster.moveLast(g.user) // where the host has it
 		}
+		if ok && self.User != e.User {
+			g.emit(Event{Kind: EventLobby, User: e.User})
+		}
+		return
 	}
 	g.update(e)
 }

@@ -114,6 +114,13 @@ func (r *roster) remove(id ecs.UserID) {
 	r.entries = slices.DeleteFunc(r.entries, func(e entry) bool { return e.User.ID == id })
 }
 
+func (r *roster) moveLast(id ecs.UserID) {
+	if e, ok := r.get(id); ok {
+		r.remove(id)
+		r.put(e)
+	}
+}
+
 func (r *roster) list() []User {
 	if r.users == nil {
 		for _, e := range r.entries {
