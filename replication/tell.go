@@ -48,7 +48,7 @@ func (l *link) header(ent *entity) header {
 	return header{isNew: ent.unconfirmed && ent.spawnEnd == 0, claim: ent.claim, epoch: ent.epoch}
 }
 
-func flag(set bool, f byte) byte {
+func flagIf(set bool, f byte) byte {
 	if set {
 		return f
 	}
@@ -57,7 +57,7 @@ func flag(set bool, f byte) byte {
 
 func (l *link) appendHeader(dst []byte, id ID, h header) []byte {
 	dst = l.sending.appendID(dst, id)
-	dst = append(dst, flag(h.isNew, flagNew)|flag(h.claim.Away, flagAway)|flag(h.claim.HostWrites, flagHostWrites)|flag(h.claim.Free, flagFree))
+	dst = append(dst, flagIf(h.isNew, flagNew)|flagIf(h.claim.Away, flagAway)|flagIf(h.claim.HostWrites, flagHostWrites)|flagIf(h.claim.Free, flagFree))
 	dst = l.sending.appendUser(dst, h.claim.Owner)
 	return binary.AppendUvarint(dst, uint64(h.epoch))
 }

@@ -197,7 +197,8 @@ func (w *world) SetTarget(e ecs.Entity, relation ecs.Component, target ecs.Entit
 	entity, alive := w.living(e)
 	if id := w.columns[relation].id; alive && w.arche.Has(entity, id) {
 		to, alive := w.living(target)
-		if !alive {
+		// arche panics on removing the last entity that is its own target.
+		if !alive || to == entity {
 			to = arche.Entity{}
 		}
 		w.arche.Relations().Set(entity, id, to)

@@ -1,0 +1,160 @@
+package replication
+
+import (
+	"bytes"
+	"encoding/hex"
+	"flag"
+	"os"
+	"testing"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/snapshot"
+)
+
+var update = flag.Bool("update", false, "write the golden files; only for a new version of a format")
+
+func golden(t *testing.T, name string, got []byte) []byte {
+	t.Helper()
+	path := "testdata/" + name + ".golden"
+	if *update {
+		must(t, os.WriteFile(path, got, 0o600))
+	}
+	want, err := os.ReadFile(path)
+	must(t, err)
+	return want
+}
+
+// converse has a host and a guest say one of everything.
+func converse(t testing.TB) (s *star, host, guest *peer) {
+	s, host = newStar(t)
+	card := populate(host)
+	must(t, host.Give(card, ""))
+	guest = s.join("guest")
+	mine := guest.spawn()
+	*at[Card](guest, mine) = Card{3, 4, "four"}
+	at[Text](guest, mine).S = "pine"
+	s.run(5)
+	must(t, guest.Post(0, snapshot.Bytes(&Note{"hello"}), ToAll, "", 0))
+	must(t, guest.Post(1, snapshot.Bytes(&Ping{1}), ToUser, "guest", 0))
+	must(t, guest.Request(guest.twin(host, card)))
+	must(t, guest.Give(mine, ""))
+	at[Card](guest, mine).Suit++
+	s.run(5)
+	host.Clear()
+	s.run(emptyPageTicks + 5)
+	return s, host, guest
+}
+
+func TestRecordsKeepTheirLayout(t *testing.T) {
+	_, _, guest := converse(t)
+	var got bytes.Buffer
+	for i, p := range []*pipe{&guest.down, &guest.up} {
+		got.WriteString([]string{"to the guest\n", "to the host\n"}[i])
+		for _, sent := range p.log {
+			got.WriteString(hex.EncodeToString(sent) + "\n")
+		}
+	}
+	if !bytes.Equal(got.Bytes(), golden(t, "conversation-1", got.Bytes())) {
+		t.Errorf("the wire format has changed:\n%s", got.Bytes())
+	}
+}
+
+func TestASavedWorldOfTheFirstVersionOpens(t *testing.T) {
+	s, saver := newStar(t)
+	card := populate(saver)
+	hidden := saver.spawn()
+	must(t, saver.SetVisibility(hidden, Visibility{Groups: []string{"red"}}))
+	must(t, saver.SetGroups("red one", []string{"red"}))
+	s.run(1)
+	data, err := saver.Save(nil)
+	must(t, err)
+
+	s, host := newStar(t)
+	dropped, err := host.Load(golden(t, "world-1", data))
+	must(t, err)
+	red, blue := s.join("red one"), s.join("blue one")
+	s.run(5)
+	if len(dropped) > 0 || host.Hash() != saver.Hash() || red.Hash() != saver.Hash() || blue.Len() != red.Len()-1 {
+		t.Errorf("dropped %v; %d, %d and %d entities of %d", dropped, host.Len(), red.Len(), blue.Len(), saver.Len())
+	}
+	if got := *at[Card](host, host.twin(saver, card)); got != (Card{1, 2, "two"}) {
+		t.Errorf("the owner-only fields are %v", got)
+	}
+}
+
+func TestAMapEntityDestroyedBeforeASaveStaysDestroyed(t *testing.T) {
+	place := func(p *peer, key string) arche.Entity {
+		e := p.spawn()
+		at[ecs.Placed](p, e).Key = key
+		return ecs.Typed[arche.Entity](e)
+	}
+	s, saver := newStar(t)
+	broken := []arche.Entity{place(saver, "vase"), place(saver, "jug")}
+	at[Number](saver, ecs.Untyped(place(saver, "door"))).N = 5
+	s.run(1)
+	saver.arche.RemoveEntity(broken[0])
+	saver.arche.RemoveEntity(broken[1])
+	data, err := saver.Save(nil)
+	must(t, err)
+
+	s, host := newStar(t)
+	vase, door, added := place(host, "vase"), place(host, "door"), place(host, "added since")
+	_, err = host.Load(data)
+	must(t, err)
+	jug := place(host, "jug")
+	s.run(1)
+	if host.arche.Alive(vase) || host.arche.Alive(jug) || !host.arche.Alive(added) || host.Len() != 2 || at[Number](host, ecs.Untyped(door)).N != 5 {
+		t.Errorf("%d entities after the load", host.Len())
+	}
+}
+
+func FuzzLoad(f *testing.F) {
+	_, saver := newStar(f)
+	populate(saver)
+	data, err := saver.Save(nil)
+	must(f, err)
+	f.Add(data)
+	f.Add(data[:len(data)/2])
+	f.Fuzz(func(t *testing.T, data []byte) {
+		s, host := newStar(t)
+		if _, err := host.Load(data); err != nil && host.arche.Stats().Entities.Used != 0 {
+			t.Fatalf("the world was touched before %v", err)
+		}
+		s.join("guest")
+		s.run(4)
+	})
+}
+
+// FuzzPayloads puts bytes behind the encryption, in either direction. The sender
+// may lose its link; an honest guest may lose it only to a dishonest host.
+func FuzzPayloads(f *testing.F) {
+	_, _, guest := converse(f)
+	for i, p := range []*pipe{&guest.down, &guest.up} {
+		for _, sent := range p.log {
+			f.Add(i == 1, true, sent)
+			f.Add(i == 1, false, sent)
+		}
+	}
+	f.Fuzz(func(t *testing.T, toHost, reliable bool, payload []byte) {
+		s, host := newStar(t)
+		populate(host)
+		rogue, honest := s.join("guest"), s.join("honest")
+		at[Number](honest, honest.spawn()).N = 1
+		s.run(5)
+		pipe := &rogue.down
+		if toHost {
+			pipe = &rogue.up
+		}
+		if reliable {
+			pipe.frames = append(pipe.frames, payload)
+		} else {
+			pipe.datagrams = append(pipe.datagrams, payload)
+		}
+		s.run(6)
+		if honest.broken != nil || honest.Len() != host.Len() {
+			t.Fatalf("the honest guest has %d entities of %d, and the error %v", honest.Len(), host.Len(), honest.broken)
+		}
+	})
+}
