@@ -162,3 +162,28 @@ func TestWithHostAuthorityOnlyTheHostWrites(t *testing.T) {
 	ann.Expect(avatar, Hand{1, 2, "secret"}, tandem.Owner{User: ann.User()})
 	bob.Expect(avatar, Hand{Cards: 1})
 }
+
+func TestAGuestCannotSlipAValuePastTheCheckByAddingTheComponentAgain(t *testing.T) {
+	net, host, ann, bob := trio(t)
+	tandem.CheckWrite(host.Session, func(_ tandem.UserID, _ ecs.Entity, _ Health, h *Health) bool { return h.HP <= 100 })
+	avatar := ann.Spawn(Health{1})
+	net.Settle()
+	ann.Remove(avatar, Health{})
+	net.Tick()
+	ann.Set(avatar, Health{999})
+	net.Settle()
+	ann.Expect(avatar, Health{})
+	bob.Expect(avatar, Health{})
+}
+
+func TestOwnerOnlyFieldsOfAnEntityThatIsSentOnceFollowItsOwner(t *testing.T) {
+	net, host, ann, bob := trio(t)
+	card := host.Spawn(tandem.Spawned{}, tandem.Owner{}, Hand{1, 2, "ace"})
+	for _, c := range [][2]*tandemtest.Peer{{ann, bob}, {bob, ann}} {
+		net.Settle()
+		check(t, host.Session.Give(host.Local(card), c[0].User()))
+		net.Settle()
+		c[0].Expect(card, Hand{1, 2, "ace"})
+		c[1].Expect(card, Hand{Cards: 1})
+	}
+}

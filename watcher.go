@@ -30,7 +30,7 @@ func (g game[E]) RunHooks() {
 		return
 	}
 	h.running = true
-	for i := 0; i < len(h.due); i++ {
+	for i := 0; i < len(h.due); i++ { //nolint:intrange // a hook may make more calls due
 		h.due[i].runNext()
 	}
 	h.due, h.running = h.due[:0], false
@@ -80,9 +80,9 @@ func (w *watcher[T, E]) queue(c call[T]) {
 	w.session.hooks.due = append(w.session.hooks.due, w)
 }
 
-func (w *watcher[T, E]) Added(entity ecs.Entity) {
-	if len(w.onSpawn) > 0 {
-		w.queue(call[T]{entity: entity, added: true})
+func (w *watcher[T, E]) Added(entity ecs.Entity, by UserID) {
+	if len(w.onSpawn) > 0 || len(w.checks) > 0 && by != "" {
+		w.queue(call[T]{entity: entity, added: true, by: by})
 	}
 }
 
@@ -108,6 +108,7 @@ func (w *watcher[T, E]) runNext() {
 	}
 	// Any hook may move or remove the entity, so each looks it up afresh.
 	entity := ecs.Typed[E](c.entity)
+	stands := c.by == "" || len(w.checks) == 0 || w.check(c)
 	if c.added {
 		for _, hook := range w.onSpawn[c.firstHook:] {
 			if value := w.value(c.entity); value != nil {
@@ -116,7 +117,7 @@ func (w *watcher[T, E]) runNext() {
 		}
 		return
 	}
-	if c.by != "" && len(w.checks) > 0 && !w.check(c) {
+	if !stands {
 		return
 	}
 	for _, hook := range w.onChange {

@@ -56,6 +56,7 @@ func (e *Engine) acceptFromHost(ent *entity, s *state) {
 			return // the host is telling us what we told it
 		}
 		ent.epoch = s.epoch
+		s.newOwner = ent.claim.Owner != s.claim.Owner
 		e.changeClaim(ent, s.claim)
 		e.update(ent, s)
 	}
@@ -221,7 +222,7 @@ func (e *Engine) update(ent *entity, s *state) (n news) {
 	for i := range s.shape.parts {
 		part := &s.shape.parts[i]
 		isNew := added.Has(part.id)
-		if part.size == 0 || !part.flows && !isNew && !missing.Has(part.id) {
+		if part.size == 0 || !part.flows && !isNew && !missing.Has(part.id) && (!s.newOwner || !part.Plan.HasSecrets()) {
 			continue
 		}
 		newLanes := !sameRow(ent.home.values.Column(part.pageColumn()), ent.row, s.columns[i], s.row)
@@ -251,7 +252,7 @@ func (e *Engine) update(ent *entity, s *state) (n news) {
 		s.source.bind(ent, s.sourceRow, s.stamp)
 	}
 	e.homeMoved(ent)
-	e.watchAdded(ent, added)
+	e.watchAddedBy(ent, added, e.judged(ent))
 	return n
 }
 

@@ -3,6 +3,7 @@ package replication
 import (
 	"slices"
 
+	"github.com/tandem/tandem/ecs"
 	"github.com/tandem/tandem/replication/internal/stream"
 	"github.com/tandem/tandem/snapshot"
 )
@@ -165,11 +166,15 @@ func (e *Engine) restoreLanes(t *table, part *part) {
 }
 
 func (e *Engine) watchChange(ent *entity, part *part, old []byte) {
+	part.watcher.Changing(ent.local, old, e.judged(ent))
+}
+
+// judged returns the guest whose writes to an entity this peer has to judge, if any.
+func (e *Engine) judged(ent *entity) ecs.UserID {
 	if e.hosting {
-		part.watcher.Changing(ent.local, old, e.writer(ent))
-	} else {
-		part.watcher.Changing(ent.local, old, "")
+		return e.writer(ent)
 	}
+	return ""
 }
 
 // restoreBlobs rewrites the blob fields that differ from their blobs. Those with

@@ -78,6 +78,8 @@ type Engine struct {
 	settling   stream.Tick
 	counts     Counts
 
+	// allowance is the credit that each link gets in this Receive.
+	allowance int
 	// receives counts the calls of Receive.
 	receives uint32
 	// lingering entities are despawned, but stay in the world for one more tick
@@ -178,6 +180,7 @@ func (e *Engine) Receive(now time.Duration) error {
 	e.apply()
 
 	e.deliverOwn()
+	e.allowance = e.recordAllowance()
 	e.eachLink((*link).readRecords)
 	e.readLoose()
 	if e.scanner.stale {

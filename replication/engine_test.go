@@ -106,9 +106,10 @@ func TestCountersThatWrapMakeNoDifference(t *testing.T) {
 	s.run(5)
 	for i := range 60 {
 		at[Number](host, host.spawn()).N, at[Number](guest, guest.spawn()).N = int32(i), int32(-i)
-		if i%6 == 0 {
+		switch i % 6 {
+		case 0:
 			must(t, guest.Request(guest.twin(host, ball)))
-		} else if i%6 == 3 {
+		case 3:
 			must(t, guest.Give(guest.twin(host, ball), ""))
 		}
 		s.run(1)
@@ -161,7 +162,7 @@ func TestTheSenderOfAMessageCannotBeForged(t *testing.T) {
 	must(t, cheat.Post(0, snapshot.Bytes(&Note{"hello"}), ToAll, "", 0))
 	must(t, cheat.Post(1, snapshot.Bytes(&Ping{}), ToAll, "", 0))
 	s.run(5)
-	if got := append(host.senders, victim.senders...); !slices.Equal(got, []ecs.UserID{"cheat", "cheat", "cheat", "cheat"}) {
+	if got := slices.Concat(host.senders, victim.senders); !slices.Equal(got, []ecs.UserID{"cheat", "cheat", "cheat", "cheat"}) {
 		t.Errorf("senders: %v", got)
 	}
 }

@@ -20,8 +20,9 @@ type Game interface {
 // Watcher is told about one type of component. Only Removing may run the game's
 // code; the others queue it for [Game.RunHooks].
 type Watcher interface {
-	// Added follows the component's arrival on a replicated entity.
-	Added(e ecs.Entity)
+	// Added follows the component's arrival on a replicated entity. On the host, by
+	// is the guest that added it to an entity which was there before.
+	Added(e ecs.Entity, by ecs.UserID)
 	// Changing comes before a peer's write replaces old. On the host, by is the
 	// guest that wrote.
 	Changing(e ecs.Entity, old []byte, by ecs.UserID)

@@ -169,7 +169,7 @@ func (p *peer) twin(of *peer, local ecs.Entity) ecs.Entity {
 // forge sends a record that the peer's own engine never would.
 func (p *peer) forge(write func(l *link)) {
 	write(p.links[0])
-	p.links[0].flush() //nolint:errcheck // the queue is short
+	_ = p.links[0].flush()
 }
 
 // populate gives the host something of every kind.

@@ -19,6 +19,8 @@ type state struct {
 	targets []ID
 	// blobs holds nil for those that have not changed.
 	blobs [][]byte
+	// newOwner is set if owner-only fields may have come or gone.
+	newOwner bool
 	// source, if set, is where later values will arrive.
 	source    *inbound
 	sourceRow uint8
@@ -158,6 +160,7 @@ func (l *link) readPage(r *reader) error {
 			if err := l.accept(s); err != nil {
 				return err
 			}
+			l.credit -= itemCost
 			left &= left - 1
 			s.id++
 		}

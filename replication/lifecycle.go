@@ -209,8 +209,8 @@ func (e *Engine) despawn(ent *entity, why Reason) {
 }
 
 func (e *Engine) endLingering() {
-	for i := 0; i < len(e.lingering); i++ {
-		if ent := e.lingering[i]; ent.lingers && ent.home != nil {
+	for _, ent := range e.lingering {
+		if ent.lingers && ent.home != nil {
 			e.remove(ent)
 		}
 	}
@@ -259,10 +259,12 @@ func (e *Engine) forget(ent *entity) {
 	e.refs.moved()
 }
 
-func (e *Engine) watchAdded(ent *entity, added ecs.Set) {
+func (e *Engine) watchAdded(ent *entity, added ecs.Set) { e.watchAddedBy(ent, added, "") }
+
+func (e *Engine) watchAddedBy(ent *entity, added ecs.Set, by ecs.UserID) {
 	for i := 0; e.watching && i < len(ent.shape.parts); i++ {
 		if part := &ent.shape.parts[i]; part.watcher != nil && added.Has(part.id) {
-			part.watcher.Added(ent.local)
+			part.watcher.Added(ent.local, by)
 		}
 	}
 }

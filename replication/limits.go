@@ -31,6 +31,15 @@ const (
 
 	// One Receive reads this much from a link and leaves the rest for the next,
 	// so that a peer that never stops sending can't hold up the game.
-	maxDatagramsPerTick   = 4096
-	maxRecordBytesPerTick = 2 << 20
+	maxDatagramsPerTick = 1024
+	recordsFromHost     = 4 << 20
+	recordsFromGuest    = 256 << 10
+	// itemCost is charged against those for each frame, record and entity, besides its bytes.
+	itemCost = 32
+
+	// While more than congested bytes wait for a connected guest, the host reads
+	// only a trickle of records from each guest in a tick. That is enough to play
+	// on, and keeps one who floods from pushing another past MaxQueued.
+	congested = 8 << 20
+	trickle   = 512
 )

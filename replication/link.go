@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tandem/tandem/ecs"
@@ -61,8 +62,10 @@ type link struct {
 	// in holds the start of a record; consumed is its offset, and told the last one acknowledged.
 	in             bytes.Buffer
 	consumed, told uint64
-	sending        dictionary
-	receiving      dictionary
+	// credit is how much more may be read in this tick. A debt carries over.
+	credit    int
+	sending   dictionary
+	receiving dictionary
 
 	sender   *stream.Sender
 	receiver *stream.Receiver
@@ -308,17 +311,28 @@ func (l *link) noteTick(tick stream.Tick) {
 
 // readRecords applies the records that have arrived whole.
 func (l *link) readRecords() error {
-	for budget := maxRecordBytesPerTick; budget > 0 && l.wire != nil; {
+	l.credit = min(l.credit, 0) + l.engine.allowance
+	err := l.readWholeRecords()
+	for err == nil && l.credit > 0 && l.wire != nil {
 		frame, ok := l.wire.Read()
 		if !ok {
 			break
 		}
-		budget -= len(frame) + 64
-		if err := l.readFrame(&reader{data: frame}); err != nil {
-			return err
-		}
+		l.credit -= itemCost
+		err = l.readFrame(&reader{data: frame})
 	}
-	return nil
+	return err
+}
+
+// recordAllowance returns how much to read from each link in this tick.
+func (e *Engine) recordAllowance() int {
+	switch {
+	case !e.hosting:
+		return recordsFromHost
+	case slices.ContainsFunc(e.links, func(l *link) bool { return l.wire != nil && l.out.Len() > congested }):
+		return trickle
+	}
+	return recordsFromGuest
 }
 
 func (l *link) readFrame(r *reader) error {
@@ -337,7 +351,7 @@ func (l *link) readFrame(r *reader) error {
 }
 
 func (l *link) readWholeRecords() error {
-	for l.wire != nil {
+	for l.credit > 0 && l.wire != nil {
 		size, n := binary.Uvarint(l.in.Bytes())
 		if n < 0 || size > maxRecord {
 			return nonsense("a record that is too long")
@@ -347,6 +361,7 @@ func (l *link) readWholeRecords() error {
 		}
 		record := l.in.Next(n + int(size))
 		l.consumed += uint64(len(record))
+		l.credit -= len(record) + itemCost
 		if err := l.readRecord(&reader{data: record[n:]}); err != nil {
 			return err
 		}

@@ -174,7 +174,7 @@ func (e *Engine) carryOutRequests() {
 	if !e.hosting || len(j.requests) == 0 {
 		return
 	}
-	for i := 0; i < len(j.requests); i++ {
+	for i := 0; i < len(j.requests); i++ { //nolint:intrange // the policy may make more
 		r := j.requests[i]
 		switch ent := e.entities.byLocal(r.local); {
 		case ent == nil || ent.home == nil:

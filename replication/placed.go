@@ -35,6 +35,9 @@ func (id ID) isPlaced() bool { return id&placedBit != 0 }
 // admitPlaced deals with a Placed entity that the game has made, and reports
 // whether it is to be replicated from here.
 func (e *Engine) admitPlaced(id ID, local ecs.Entity, set ecs.Set) bool {
+	if old := e.entities.byID(id); old != nil && old.lingers {
+		e.remove(old)
+	}
 	ent := e.entities.byID(id)
 	switch {
 	case ent != nil && ent.unloaded:
