@@ -283,7 +283,10 @@ func TestAfterAFullRejoinTheSenderLearnsWhichMessagesAreInDoubt(t *testing.T) {
 func TestALastMessageArrivesBeforeItsSenderLeaves(t *testing.T) {
 	net, host, ann, _ := trio(t)
 	check(t, say.Send(ann.Session.ToHost(), Say{Text: "bye"}))
+	host.Stalled = true // so that it finds the message and the farewell in one tick
 	quit(t, net, ann)
+	host.Stalled = false
+	net.Run(time.Second)
 	var order []string
 	for _, e := range host.Events {
 		order = append(order, e.Kind.String())

@@ -149,7 +149,7 @@ func WithHostUser(id UserID) Option { return option(func(s *settings) { s.party.
 type CollisionPolicy = recoverable.CollisionPolicy
 
 const (
-	// WatchOld, the default, calls it a collision if the old connection answers
+	// WatchOld is the default. It is a collision if the old connection answers
 	// within a window, and a reconnection if not. A game that is loading answers.
 	WatchOld = recoverable.WatchOld
 	// AlwaysReconnect lets the newcomer in. The old session ends with [ErrReplaced].

@@ -51,6 +51,23 @@ func TestBlipShowsOnlyAsABanner(t *testing.T) {
 	}
 }
 
+func TestBlipKeepsItsConnectionThoughANewDialGetsThroughFirst(t *testing.T) {
+	tb := newTable(t, Config{})
+	ann := tb.join("ann")
+	conn, g := ann.Conn(""), ann.guest
+	tb.forgetEvents()
+
+	if err := g.call(); err != nil {
+		t.Fatal(err)
+	}
+	tb.net.Advance(100 * time.Millisecond)
+	tb.until(func() bool { return g.dial == nil })
+	if g.redialAt == 0 || ann.Conn("") != conn {
+		t.Error("the host did not put the new dial off")
+	}
+	tb.expect(tb.host, "")
+}
+
 func TestGuestCatchesUpOnWhatItMissed(t *testing.T) {
 	tb := newTable(t, Config{})
 	ann, bob, cy := tb.join("ann"), tb.join("bob"), tb.join("cy")
