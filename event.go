@@ -1,6 +1,8 @@
 package tandem
 
 import (
+	"slices"
+
 	"github.com/tandem/tandem/ecs"
 	"github.com/tandem/tandem/recoverable"
 	"github.com/tandem/tandem/replication"
@@ -195,6 +197,7 @@ func (s *Session[E]) emitFromEngine(from replication.Event) {
 	if event.Kind == EventDespawned {
 		event.Reason = entityReasons[from.Reason]
 	}
+	event.Entities = slices.Grow(event.Entities, len(from.Entities))
 	for _, entity := range from.Entities {
 		event.Entities = append(event.Entities, ecs.Typed[E](entity))
 	}
@@ -202,6 +205,10 @@ func (s *Session[E]) emitFromEngine(from replication.Event) {
 }
 
 func (s *Session[E]) emit(event Event[E]) {
+	if len(s.queued) == cap(s.queued) {
+		// A join or a load brings thousands, and append's small steps would copy them five times over.
+		s.queued = slices.Grow(s.queued, 3*len(s.queued))
+	}
 	s.queued = append(s.queued, event)
 	s.log(&s.queued[len(s.queued)-1])
 }

@@ -148,7 +148,8 @@ func BenchmarkLoad(b *testing.B) {
 		world, machine := ecs.NewWorld(), simnet.New(1).AddNode()
 		runtime.GC() // of the last op's world
 		start := time.Now()
-		host, err := tandem.Host(b.Context(), arche.Bind(&world), schema, tandem.WithSimulation(machine, nil), tandem.WithSave(path))
+		host, err := tandem.Host(b.Context(), arche.Bind(&world), schema,
+			tandem.WithSimulation(machine, nil), tandem.WithHostUser(l.host.User()), tandem.WithSave(path))
 		check(b, err)
 		host.Receive()
 		check(b, host.Send())

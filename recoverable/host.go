@@ -94,7 +94,10 @@ func (h *host) seatSelf() {
 	}
 	r.Addrs = nil
 	r.Entry.User.Name = cmp.Or(h.config.Name, r.Entry.User.Name)
-	h.recovered = h.restore(r)
+	if r.Entry.Visits > 0 {
+		h.restore(r)
+		h.recovered = h.engine.Owned(h.user) // most have been theirs all along
+	}
 	h.announce(r)
 }
 

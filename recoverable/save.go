@@ -201,7 +201,9 @@ func (h *host) resume(save *savedSession) error {
 			// They did not leave, so even what is not Recoverable waits while the seat does.
 			user.Presence, user.Reason, r.AwaySince = Dropped, HostClosed, h.ledger.Clock
 		}
-		h.shelve(r)
+		if r.id() != h.user {
+			h.shelve(r)
+		}
 		if user.Presence == Dropped && r.id() != h.user {
 			h.expect(r, h.config.ReconnectFor)
 		}

@@ -45,7 +45,7 @@ func (e *Engine) claimFor(user ecs.UserID) Claim {
 
 func (e *Engine) present(user ecs.UserID) bool {
 	l := e.link(user)
-	return user == e.user || l != nil && l.wire != nil
+	return user == e.user || l != nil && (l.wire != nil || l.awaited)
 }
 
 // Owned returns the entities that a user owns.
@@ -53,6 +53,7 @@ func (e *Engine) Owned(user ecs.UserID) (ids []ID) {
 	if user != "" && e.entities.owned[user] == 0 {
 		return nil
 	}
+	ids = make([]ID, 0, e.entities.owned[user])
 	for _, ent := range e.everyEntity() {
 		if ent.claim.Owner == user && !ent.lingers {
 			ids = append(ids, ent.id)
