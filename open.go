@@ -21,22 +21,23 @@ func Host[E comparable](ctx context.Context, world ecs.Binding[E], schema *Schem
 	return open(ctx, world, schema, options, func(s *Session[E], set *settings) error {
 		err := s.listen(set)
 		if err == nil {
-			s.party, err = recoverable.Host(set.party, s.endpoint, s.profile, s.engine)
+			s.party.Party, err = recoverable.Host(set.party, s.endpoint, s.profile, s.engine)
 		}
 		return err
 	})
 }
 
 // Join starts to join the session of an invite, which may come with spaces,
-// quotes or a sentence round it. It returns at once, in [StateConnecting].
+// quotes or a sentence round it, or with [WithServer] of a room code. It returns
+// at once, in [StateConnecting].
 func Join[E comparable](ctx context.Context, world ecs.Binding[E], schema *Schema, code string, options ...Option) (*Session[E], error) {
 	return open(ctx, world, schema, options, func(s *Session[E], set *settings) error {
-		invite, err := transport.ParseInvite(code, schema.game)
+		lead, err := set.connect.readCode(code, schema.game)
 		if err == nil {
 			err = s.listen(set)
 		}
 		if err == nil {
-			s.party, err = recoverable.Join(set.party, s.endpoint, s.profile, s.engine, invite)
+			err = s.party.join(lead)
 		}
 		return err
 	})
@@ -51,7 +52,7 @@ func Rejoin[E comparable](ctx context.Context, world ecs.Binding[E], schema *Sch
 			err = s.listenAgain(set, ticket.Port())
 		}
 		if err == nil {
-			s.party, err = recoverable.Rejoin(set.party, s.endpoint, s.profile, s.engine, ticket)
+			s.party.Party, err = recoverable.Rejoin(set.party, s.endpoint, s.profile, s.engine, ticket)
 		}
 		return err
 	})
@@ -71,7 +72,7 @@ func open[E comparable](ctx context.Context, world ecs.Binding[E], schema *Schem
 		return nil, err
 	}
 	s := &Session[E]{ctx: ctx, schema: compiled, logger: set.logger, simulated: set.transport.Network != nil}
-	set.party.Schema, set.party.Emit = compiled.Describe(), s.emitFromParty
+	set.party.Schema = compiled.Describe()
 	set.engine.World, set.engine.Schema, set.engine.Game = world.World, compiled, game[E]{s}
 	if s.engine, err = replication.New(set.engine); err != nil {
 		return nil, err
@@ -103,6 +104,9 @@ func newSettings(game string, options []Option) (*settings, error) {
 	if !set.stunChosen && !set.transport.Listen.Addr().IsLoopback() {
 		set.transport.STUN = transport.DefaultSTUN()
 	}
+	if err := set.settleConnecting(); err != nil {
+		return nil, err
+	}
 	var seed [8]byte
 	if _, err := io.ReadFull(set.party.Rand, seed[:]); err != nil {
 		return nil, fmt.Errorf("tandem: no randomness: %w", err)
@@ -129,6 +133,7 @@ func (s *Session[E]) listen(set *settings) (err error) {
 	set.transport.Key = s.profile.Key()
 	if s.endpoint, err = transport.Open(set.transport); err == nil {
 		s.opened = s.endpoint.Now()
+		s.prepareParty(set)
 	}
 	return err
 }
@@ -155,9 +160,7 @@ func (s *Session[E]) release() (err error) {
 	if s.endpoint != nil && !s.simulated {
 		<-s.endpoint.Done()
 	}
-	if s.party != nil {
-		err = s.party.Wait()
-	}
+	err = s.party.Wait()
 	if !s.borrowedProfile {
 		err = errors.Join(err, s.profile.Close())
 	}

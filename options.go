@@ -22,6 +22,7 @@ type settings struct {
 	transport transport.Config
 	party     recoverable.Config
 	engine    replication.Config
+	connect   connectSettings
 
 	stunChosen bool
 	profileDir string
@@ -75,7 +76,7 @@ func WithTimeout(d time.Duration) Option {
 	return option(func(s *settings) { s.transport.Timeout = d })
 }
 
-// Unlimited, given to [WithSendBudget], sends everything at once.
+// Unlimited is a budget for [WithSendBudget] that sends everything at once.
 const Unlimited = transport.Unlimited
 
 // WithSendBudget caps the bytes a second sent to each peer. With or without a

@@ -23,7 +23,7 @@ type Session[E comparable] struct {
 	profile  *recoverable.Profile
 	endpoint *transport.Endpoint
 	engine   *replication.Engine
-	party    *recoverable.Party
+	party    membership
 	post     postOffice
 	hooks    hooks[E]
 	users    userList

@@ -78,9 +78,8 @@ func doctor(ctx context.Context, args []string, stdout, stderr io.Writer) error 
 func (e exam) run(ctx context.Context) (report, error) {
 	var problems []error
 	if e.server != nil {
-		// As in a game, a server that is down brings in no public STUN servers.
 		servers, err := e.server.Servers(ctx)
-		if problems = append(problems, err); !e.ownSTUN {
+		if problems = append(problems, err); err == nil && !e.ownSTUN {
 			e.STUN = servers.STUN
 		}
 		if e.Relay.Addr == "" {

@@ -18,6 +18,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tandem/tandem/internal/printable"
@@ -44,9 +45,15 @@ const (
 type Code string
 
 // ParseCode reads a room code, ignoring case, spaces, punctuation and the
-// differences between look-alike characters.
+// differences between look-alike characters. With its hyphens, it is found in a
+// sentence too.
 func ParseCode(text string) (Code, error) {
 	code, ok := roomapi.ParseCode(text)
+	for word := range strings.FieldsSeq(text) {
+		if !ok && strings.Count(word, "-") == 2 && strings.LastIndex(word, "-")-strings.Index(word, "-") == len("-2QX") {
+			code, ok = roomapi.ParseCode(word)
+		}
+	}
 	if !ok {
 		return "", fmt.Errorf("%w: one has nine letters and digits, like K7M-2QX-9FD", ErrBadCode)
 	}

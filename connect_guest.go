@@ -1,0 +1,207 @@
+package tandem
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"time"
+
+	"github.com/tandem/tandem/transport"
+	"github.com/tandem/tandem/transport/rendezvous"
+)
+
+const (
+	// roomJoinTimeout leaves 30 s for probing. No person has a reply to pass on.
+	roomJoinTimeout = 40 * time.Second
+	// A guest that is out of touch looks its room up this often, in case the host
+	// has moved. After a failure it keeps within the server's allowance of wrong codes.
+	lookUpGap, lookUpRetry = time.Second, 10 * time.Second
+	// repostGap is half the time for which a host acts on a reply.
+	repostGap = 30 * time.Second
+	// movedTimeout gives a connection up early once either end is known to have
+	// moved and the path has not followed, since only a new dial yields a reply.
+	movedTimeout = 2 * time.Second
+)
+
+// guestSide is a guest's dealings with its room.
+type guestSide struct {
+	room   rendezvous.Code
+	invite string // as the room last gave it
+	busy   bool   // with the server, or with a passphrase
+	due    time.Time
+
+	// reply is the newest. The server took posted at postedAt, and the game has shown.
+	reply, posted, shown string
+	postedAt             time.Time
+
+	// conn is the connection to the host, and public this end of it when it last worked.
+	conn    *transport.Conn
+	public  netip.AddrPort
+	noteAt  time.Time
+	hurried bool
+}
+
+// A lead is a pasted code. It is an invite already, or takes time to become one.
+type lead struct {
+	invite transport.Invite
+	room   rendezvous.Code
+	locked string
+}
+
+func (l lead) slow() bool { return l.room != "" || l.locked != "" }
+
+func (set *connectSettings) readCode(text, game string) (lead, error) {
+	invite, err := transport.ParseInvite(text, game)
+	if errors.Is(err, ErrPassphraseNeeded) {
+		if set.passphrase == "" {
+			return lead{}, err
+		}
+		return lead{locked: text}, nil
+	}
+	if err == nil {
+		return lead{invite: invite}, nil
+	}
+	room, roomErr := rendezvous.ParseCode(text)
+	switch noInvite := errors.Is(err, ErrNoCode); {
+	case roomErr == nil && set.server != nil: // even one that starts as invites do
+		return lead{room: room}, nil
+	case noInvite && set.server != nil:
+		err = fmt.Errorf("%w, or a room code of nine letters and digits", err)
+	case noInvite && roomErr == nil:
+		err = fmt.Errorf("%w; a room code works only in a game that is given the host's server", err)
+	}
+	return lead{}, err
+}
+
+// follow turns a slow lead into an invite, and dials it.
+func (c *connector) follow(l lead) {
+	c.guest.busy = true
+	c.background(func() {
+		var err error
+		text := l.locked
+		if l.room != "" {
+			_, text, err = c.server.LookUp(c.ctx, l.room)
+		}
+		if err == nil {
+			l.invite, err = c.unlock(text)
+		}
+		c.post(func() {
+			if c.guest.busy = false; err == nil {
+				err = c.party.dial(l.invite)
+			}
+			switch {
+			case err != nil && c.party.waiting:
+				c.party.fail(err)
+			case err != nil:
+				c.warn(err)
+			case l.room != "":
+				c.guest.room, c.guest.invite, c.guest.due = l.room, text, c.endpoint.Now().Add(lookUpGap)
+			}
+		})
+	})
+}
+
+func (c *connector) unlock(text string) (transport.Invite, error) {
+	invite, err := transport.UnlockInvite(text, c.game, c.passphrase)
+	for _, damage := range []error{ErrNoCode, ErrCodeCut, ErrCodeMistyped, ErrCodeKind} {
+		if errors.Is(err, damage) { // a pasted code has been through readCode, so this is the server's
+			return invite, fmt.Errorf("%w: the room holds no invite", ErrServerNonsense)
+		}
+	}
+	return invite, err
+}
+
+// signal keeps a guest that is out of touch in step with its room.
+func (c *connector) signal() {
+	g := &c.guest
+	if g.room == "" {
+		return
+	}
+	if !c.outOfTouch() {
+		g.reply = ""
+		return
+	}
+	now := c.endpoint.Now()
+	if g.busy || now.Before(g.due) {
+		return
+	}
+	room, known, reply := g.room, g.invite, g.reply
+	if reply == g.posted && now.Sub(g.postedAt) < repostGap {
+		reply = ""
+	}
+	g.busy, g.due = true, now.Add(lookUpGap)
+	c.background(func() {
+		var text string
+		var err error
+		if reply != "" {
+			err = c.server.Reply(c.ctx, room, reply)
+		} else {
+			_, text, err = c.server.LookUp(c.ctx, room)
+		}
+		var moved transport.Invite
+		fresh := err == nil && text != "" && text != known
+		if fresh {
+			moved, err = c.unlock(text)
+		}
+		c.post(func() {
+			switch g.busy = false; {
+			case err != nil:
+				c.signalFailed(reply, err)
+			case reply != "":
+				g.posted, g.postedAt = reply, now
+			case fresh && c.outOfTouch():
+				g.invite = text
+				g.hurry()
+				if err := c.party.dial(moved); err != nil {
+					c.warn(err)
+				}
+			}
+		})
+	})
+}
+
+// signalFailed falls back on the players: they can carry a reply themselves.
+func (c *connector) signalFailed(reply string, err error) {
+	g := &c.guest
+	if g.reply == reply { // or else a newer one is due at once
+		g.due = c.endpoint.Now().Add(lookUpRetry)
+	}
+	if reply != "" && reply == g.reply && reply != g.shown {
+		g.shown = reply
+		c.warn(err)
+		c.party.tell(EventReply, reply, nil)
+	}
+}
+
+// outOfTouch reports whether the host is unheard, and watches for a move meanwhile.
+func (c *connector) outOfTouch() bool {
+	g := &c.guest
+	conn := c.party.Conn(c.party.User())
+	if conn != g.conn {
+		g.conn, g.noteAt, g.hurried = conn, time.Time{}, false
+	}
+	if conn == nil {
+		return true
+	}
+	if c.party.State() == StateReconnecting && conn.Silence() >= movedTimeout {
+		if c.endpoint.Diagnosis().Public != g.public {
+			g.hurry()
+		}
+		return true
+	}
+	if g.hurried {
+		g.hurried = false
+		conn.SetTimeout(0)
+	}
+	if now := c.endpoint.Now(); now.After(g.noteAt) && conn.Silence() < transport.DefaultKeepAlive {
+		g.public, g.noteAt = c.endpoint.Diagnosis().Public, now.Add(lookUpGap)
+	}
+	return false
+}
+
+func (g *guestSide) hurry() {
+	if g.conn != nil && !g.hurried {
+		g.hurried = true
+		g.conn.SetTimeout(movedTimeout)
+	}
+}
