@@ -14,9 +14,11 @@ import (
 
 // The lab's coturn.
 const (
-	STUN1, STUN2           = "198.18.0.1:3478", "198.18.0.2:3478"
-	TURN                   = STUN1
-	TURNUser, TURNPassword = "lab", "lab"
+	STUN1        = "198.18.0.1:3478"
+	STUN2        = "198.18.0.2:3478"
+	TURN         = STUN1
+	TURNUser     = "lab"
+	TURNPassword = "lab"
 )
 
 var labs atomic.Int32

@@ -14,7 +14,7 @@ const (
 	DefaultKeepAlive = 500 * time.Millisecond
 	// DefaultMaxConns leaves room for 160 players who all reconnect at once.
 	DefaultMaxConns = 512
-	// Unlimited, as [Config.MaxRate], turns congestion control off.
+	// Unlimited is the [Config.MaxRate] that turns congestion control off.
 	Unlimited = -1
 )
 

@@ -267,7 +267,7 @@ func TestASeedRepeatsByteForByte(t *testing.T) {
 		w.mustTalk(down, up, 5*time.Second)
 		return sum.Sum64()
 	}
-	if run() != run() {
+	if first, again := run(), run(); first != again {
 		t.Fatal("two runs differ")
 	}
 }

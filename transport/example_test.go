@@ -23,10 +23,14 @@ func next(e *transport.Endpoint, kind transport.EventKind) transport.Event {
 	return transport.Event{}
 }
 
-func must[T any](value T, err error) T {
+func check(err error) {
 	if err != nil {
 		log.Fatal(err)
 	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
 	return value
 }
 
@@ -35,17 +39,13 @@ func Example() {
 	host, guest := must(transport.Open(config)), must(transport.Open(config))
 	defer host.Close(0, "")
 
-	if err := host.Host(must(transport.NewSessionKey(nil))); err != nil {
-		log.Fatal(err)
-	}
+	check(host.Host(must(transport.NewSessionKey(nil))))
 	code := next(host, transport.EventInvite).Invite.Code()
 
 	invite := must(transport.ParseInvite("join me: "+code, "my-game"))
 	toHost := must(guest.Dial(invite, time.Minute))
 	next(guest, transport.EventConnected)
-	if err := toHost.SendMessage(0, []byte("hello")); err != nil {
-		log.Fatal(err)
-	}
+	check(toHost.SendMessage(0, []byte("hello")))
 	guest.Close(1, "good night")
 
 	closed := next(host, transport.EventClosed)
@@ -59,9 +59,7 @@ func Example() {
 func ExampleUnlockInvite() {
 	host := must(transport.Open(transport.Config{Game: "my-game", Listen: netip.MustParseAddrPort("127.0.0.1:0")}))
 	defer host.Close(0, "")
-	if err := host.Host(must(transport.NewSessionKey(nil))); err != nil {
-		log.Fatal(err)
-	}
+	check(host.Host(must(transport.NewSessionKey(nil))))
 	code := next(host, transport.EventInvite).Invite.LockedCode(must(transport.NewPassphrase("green tea", nil)))
 
 	_, err := transport.UnlockInvite(code, "my-game", "")

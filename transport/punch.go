@@ -124,7 +124,14 @@ func (e *Endpoint) approach(p *punch, to route, origin origin) {
 	if c != nil && c.state == stateOpen && !c.wants(to) {
 		return
 	}
-	quiet := p.peer.fragile && origin == originSTUN && to.socket == e.main && e.now < p.loudAt
+	quiet := p.peer.fragile && origin == originSTUN && e.now < p.loudAt
+	if quiet && to.socket.relayed {
+		// A relay's packets cannot die on the way. Linux would answer them from
+		// another port, and then keep to that port for everyone else.
+		e.relay.allocation.Admit(to.addr)
+		return
+	}
+	quiet = quiet && to.socket == e.main
 	if quiet && p.dials() {
 		if p.scout == nil {
 			p.scout = e.openExtra()

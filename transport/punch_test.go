@@ -274,3 +274,15 @@ func TestEveryPairConnectsDespiteLoss(t *testing.T) {
 		}
 	})
 }
+
+func TestAKilledGuestOfASymmetricHostComesBackWithNoNewCodes(t *testing.T) {
+	w := newWorld(t, 1)
+	host, guest := w.behind(simnet.Symmetric), w.behind(simnet.PortRestricted)
+	down, up := guest.join(host, host.hosting())
+	guest.node.Kill()
+	host.await(6*time.Second, EventClosed)
+	check(t, host.Expect(nil, down.Addrs(), time.Hour))
+	w.Advance(5 * time.Minute)
+	must(guest.restart().Redial(host.key.Credential(nil), up.Addrs(), 0))
+	host.await(100*ms, EventConnected)
+}

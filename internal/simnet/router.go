@@ -30,7 +30,7 @@ type Router struct {
 
 	flows  map[[2]netip.AddrPort]*flow // by inside and remote address
 	byPort map[uint16][]*flow
-	ports  map[netip.AddrPort]*flow // a socket's most recently used flow
+	ports  map[netip.AddrPort]*flow // the flow whose port a socket's next one takes
 }
 
 // flow is one conversation. With no inside address, it is the trace that an
@@ -76,6 +76,7 @@ func (r *Router) outbound(inside, remote netip.AddrPort) netip.AddrPort {
 	f := r.flows[[2]netip.AddrPort{inside, remote}]
 	if !r.alive(f) {
 		f = r.open(inside, remote, r.pickPort(inside, remote))
+		r.ports[inside] = f
 	}
 	r.touch(f)
 	return netip.AddrPortFrom(r.public, f.port)
@@ -90,14 +91,20 @@ func (r *Router) open(inside, remote netip.AddrPort, port uint16) *flow {
 
 func (r *Router) touch(f *flow) {
 	f.expires = r.net.now + mappingLife
-	r.ports[f.inside] = f
+	if r.kind != Linux || !r.alive(r.ports[f.inside]) {
+		r.ports[f.inside] = f
+	}
 }
 
 func (r *Router) pickPort(inside, remote netip.AddrPort) uint16 {
 	switch last := r.ports[inside]; {
 	case r.kind == Linux:
-		if r.find(remote, inside.Port()) == nil {
-			return inside.Port()
+		port := inside.Port()
+		if r.alive(last) {
+			port = last.port
+		}
+		if r.find(remote, port) == nil {
+			return port
 		}
 	case r.kind != Symmetric && r.alive(last):
 		return last.port

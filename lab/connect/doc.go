@@ -3,5 +3,6 @@
 //
 //	go test -tags lab -v -run TestPairs ./lab/connect
 //
-// LAB_RUNS=20 repeats it, and LAB_LONG=1 adds the tests that take minutes.
+// LAB_RUNS=20 repeats it, and LAB_LONG=1 adds the tests that take minutes. Give
+// those -timeout 30m.
 package connect

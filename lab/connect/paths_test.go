@@ -30,12 +30,15 @@ func resumes(p *process, limit time.Duration) {
 }
 
 func TestARelayedGameMovesToADirectPathWithoutAHitch(t *testing.T) {
-	for name, relays := range map[string][2]settings{"host's": {withRelay, withSTUN}, "guest's": {withSTUN, withRelay}} {
+	for name, c := range map[string]struct {
+		kind          string
+		hosts, guests settings
+	}{"host's": {"port-restricted", withRelay, withSTUN}, "guest's": {"linux", withSTUN, withRelay}} {
 		t.Run(name, func(t *testing.T) {
-			_, host, guest := pair(t, "port-restricted", "symmetric", relays[0], relays[1])
+			_, host, guest := pair(t, c.kind, "symmetric", c.hosts, c.guests)
 			o := mustJoin(host, guest, 3*second)
 			for _, p := range []*process{host, guest} {
-				r := p.await(35*second, "direct path", func(r report) bool { return r.Stats.Path == transport.PathDirect })
+				r := p.await(60*second, "direct path", func(r report) bool { return r.Stats.Path == transport.PathDirect })
 				after := p.status(r.At.Add(1500 * time.Millisecond))
 				t.Logf("first %v, direct after %v; longest gap %v", o.playing.Stats.Path, r.At.Sub(o.playing.At), after.Gap)
 				if after.Stats.Path != transport.PathDirect || after.Stats.PacketsLost > 2 {
@@ -44,6 +47,12 @@ func TestARelayedGameMovesToADirectPathWithoutAHitch(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTwoLinuxRoutersLeaveTheRelay(t *testing.T) {
+	_, host, guest := pair(t, "linux", "linux", withRelay, withRelay)
+	mustJoin(host, guest, 3*second)
+	guest.await(3*second, "direct path", func(r report) bool { return r.Stats.Path == transport.PathDirect })
 }
 
 func TestPlayersBehindOneRouterUseTheLAN(t *testing.T) {

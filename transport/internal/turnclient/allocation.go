@@ -27,6 +27,8 @@ const (
 	maxPeers = 1024
 	// permitRetry is the wait after the server has refused a peer's address.
 	permitRetry = 2 * time.Second
+	// admitGap is how often Admit asks the server. A permit lasts five minutes.
+	admitGap = 10 * time.Second
 )
 
 // The reasons for which Allocate fails, beside the server's other refusals.
@@ -49,8 +51,8 @@ type Allocation struct {
 
 // permit is the server's leave to exchange datagrams with an IP address.
 type permit struct {
-	granted, asking bool
-	askedAt         time.Time
+	granted, asking     bool
+	askedAt, admittedAt time.Time
 }
 
 // Allocate takes over base and asks the server for an IPv4 address. It blocks.
@@ -118,27 +120,43 @@ func (a *Allocation) WriteTo(data []byte, to net.Addr) (int, error) {
 func (a *Allocation) permitted(data []byte, to net.Addr) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	ip := udp.AddrPort(to).Addr()
-	p := a.peers[ip]
-	if p == nil {
-		if len(a.peers) == maxPeers {
-			return false
-		}
-		p = new(permit)
-		a.peers[ip] = p
+	p := a.permit(udp.AddrPort(to).Addr())
+	if p == nil || p.granted {
+		return p != nil
 	}
-	if p.granted || p.asking || a.closed || time.Since(p.askedAt) < permitRetry {
-		return p.granted
+	if !p.asking && time.Since(p.askedAt) >= permitRetry {
+		p.asking, p.askedAt = true, time.Now()
+		first := slices.Clone(data)
+		a.running.Go(func() {
+			_, err := a.PacketConn.WriteTo(first, to)
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			p.asking, p.granted = false, err == nil
+		})
 	}
-	p.asking, p.askedAt = true, time.Now()
-	first := slices.Clone(data)
-	a.running.Go(func() {
-		_, err := a.PacketConn.WriteTo(first, to)
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		p.asking, p.granted = false, err == nil
-	})
 	return false
+}
+
+// Admit lets a peer's datagrams in for a while, without sending it any. It does
+// not wait.
+func (a *Allocation) Admit(peer netip.AddrPort) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if p := a.permit(peer.Addr()); p != nil && !p.granted && time.Since(p.admittedAt) >= admitGap {
+		p.admittedAt = time.Now()
+		a.running.Go(func() { _ = a.client.CreatePermission(net.UDPAddrFromAddrPort(peer)) })
+	}
+}
+
+// permit returns nil if no more can be asked for.
+func (a *Allocation) permit(ip netip.Addr) *permit {
+	if a.closed {
+		return nil
+	}
+	if a.peers[ip] == nil && len(a.peers) < maxPeers {
+		a.peers[ip] = new(permit)
+	}
+	return a.peers[ip]
 }
 
 // Alive asks whether the server still holds the allocation, which also keeps the
