@@ -28,7 +28,7 @@ func pileSlot(slot uint32) vec {
 	return heading(float32(math.Mod(float64(slot)*goldenAngle, 2*math.Pi))).times(pileRadius(int(slot)))
 }
 
-var baseSides = [seats]vec{{-1, 0}, {1, 0}, {-0.6, -1}, {0.6, 1}, {0.6, -1}, {-0.6, 1}, {0, -1}, {0, 1}}
+var baseSides = [seats]vec{{-1, 0}, {1, 0}, {-0.88, -1}, {0.88, 1}, {0.88, -1}, {-0.88, 1}, {0, -1}, {0, 1}}
 
 func (a arena) base(seat uint8) vec {
 	const inset = baseRadius + 24

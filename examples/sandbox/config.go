@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"strings"
 	"time"
 
@@ -29,11 +31,14 @@ const windowCrates = 24
 type config struct {
 	mode, code            string
 	headless, bot, rounds bool
-	verbose               bool
+	verbose, status       bool
 	name, profile, listen string
 	stun, load            string
+	server, passphrase    string
+	lan                   bool
+	relay                 tandem.Option
 	crates                int
-	limit                 time.Duration
+	limit, patience       time.Duration
 }
 
 func (c *config) flags() *flag.FlagSet {
@@ -41,16 +46,34 @@ func (c *config) flags() *flag.FlagSet {
 	f.BoolVar(&c.headless, "headless", false, "no window: commands on standard input, JSON lines on standard output")
 	f.BoolVar(&c.bot, "bot", false, "the player moves by itself and pushes things about")
 	f.BoolVar(&c.rounds, "rounds", false, "a headless host has a lobby and plays rounds, as one with a window does")
+	f.BoolVar(&c.status, "status", false, "a window prints status lines too")
 	f.BoolVar(&c.verbose, "v", false, "log the session's events on standard error")
 	f.StringVar(&c.name, "name", "", "the player's `name`")
 	f.StringVar(&c.profile, "profile", "", "the `folder` of the identity and the resume ticket; one folder, one user")
 	f.StringVar(&c.listen, "listen", "", "the local UDP `address`; on loopback, only loopback is offered and contacted")
 	f.StringVar(&c.stun, "stun", "", "STUN `servers` as host:port,... or none")
+	f.Func("turn", "a relay to fall back on, as `USER:PASSWORD@HOST:PORT`", c.setRelay)
+	f.StringVar(&c.server, "server", "", "the `URL` of a rendezvous server: the invite is then a short room code")
+	f.StringVar(&c.passphrase, "passphrase", "", "`words` without which the invite is worthless")
+	f.BoolVar(&c.lan, "lan", false, "a host shows in the menu of everyone on its network, who can all join")
 	f.StringVar(&c.load, "load", "", "the host starts from this saved `file`")
 	f.IntVar(&c.crates, "crates", 0, "the world starts with `N` crates that the session owns (default 24 in a window)")
 	f.DurationVar(&c.limit, "for", 0, "quit after this `duration`")
+	f.DurationVar(&c.patience, "patience", 0, "give up on a host that has not answered after this `duration` (default 10m; 15s to rejoin)")
 	f.SetOutput(io.Discard)
 	return f
+}
+
+// setRelay splits at the last colon before the password, as the user of time-limited
+// credentials has one too.
+func (c *config) setRelay(text string) error {
+	at := strings.LastIndexByte(text, '@')
+	colon := strings.LastIndexByte(text[:max(at, 0)], ':')
+	if _, _, err := net.SplitHostPort(text[at+1:]); err != nil || colon < 0 {
+		return errors.New("write it as USER:PASSWORD@HOST:PORT")
+	}
+	c.relay = tandem.WithRelay(text[at+1:], text[:colon], text[colon+1:at])
+	return nil
 }
 
 func printUsage(w io.Writer) {
@@ -118,5 +141,9 @@ func (c *config) options() (options []tandem.Option) {
 	add(c.stun == "none", tandem.WithSTUN())
 	add(c.stun != "none" && c.stun != "", tandem.WithSTUN(strings.Split(c.stun, ",")...))
 	add(c.load != "" && c.mode == "host", tandem.WithSave(c.load))
-	return options
+	add(c.server != "", tandem.WithServer(c.server))
+	add(c.passphrase != "", tandem.WithPassphrase(c.passphrase))
+	add(c.patience != 0, tandem.WithConnectTimeout(c.patience))
+	add(c.lan, tandem.WithLAN(cmp.Or(c.name, "Somebody")+"'s game"))
+	return append(options, c.relay)
 }

@@ -1,18 +1,23 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"sync"
 	"time"
 
 	"github.com/tandem/tandem/internal/puppet"
 )
 
 const (
+	loopback   = "127.0.0.1:0"
 	demoLimit  = 27 * time.Second
 	demoCrates = 3 // that each bot spawns
 )
@@ -21,7 +26,7 @@ const (
 // failure, each step does nothing.
 type demo struct {
 	ctx     context.Context
-	out     io.Writer
+	tell    func(line string)
 	dir     string
 	invite  string
 	pause   time.Duration // between steps, for someone to watch
@@ -29,15 +34,24 @@ type demo struct {
 	err     error
 }
 
-func runDemo(ctx context.Context, _ config, out io.Writer) error {
+func runDemo(ctx context.Context, c config, out io.Writer) error {
 	dir, err := os.MkdirTemp("", "tandem-demo-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
+	hasDisplay := runtime.GOOS == "windows" || runtime.GOOS == "darwin" || os.Getenv("DISPLAY") != ""
+	if hasDisplay && !c.headless {
+		c.mode, c.name, c.profile, c.listen = "", cmp.Or(c.name, "Visitor"), filepath.Join(dir, "window"), loopback
+		w := newWindow(ctx, c)
+		if err := playAlong(w, filepath.Join(dir, "shown"), out); err == nil || w.frame > 0 {
+			return err
+		}
+		fmt.Fprintln(out, "No window would open, so the demo runs without one.")
+	}
 	ctx, cancel := context.WithTimeout(ctx, demoLimit)
 	defer cancel()
-	d := &demo{ctx: ctx, out: out, dir: dir, pause: time.Second / 2, players: map[string]*puppet.Process{}}
+	d := &demo{ctx: ctx, dir: dir, pause: time.Second / 2, tell: func(line string) { fmt.Fprintln(out, line) }}
 	defer d.stop()
 	d.host("-crates", "200")
 	d.story()
@@ -45,7 +59,43 @@ func runDemo(ctx context.Context, _ config, out io.Writer) error {
 	return d.err
 }
 
+// playAlong tells the story round a window, slowly. The bots play on until it closes.
+func playAlong(w *window, dir string, out io.Writer) error {
+	ctx, cancel := context.WithCancel(w.ctx)
+	d := &demo{ctx: ctx, dir: dir, pause: 8 * time.Second}
+	onWindow := func(do func(*window)) {
+		select {
+		case w.later <- do:
+		case <-ctx.Done():
+		}
+	}
+	d.tell = func(line string) {
+		fmt.Fprintln(out, line)
+		onWindow(func(w *window) { w.caption, w.captioned = line, w.frame })
+	}
+	var story sync.WaitGroup
+	w.later <- func(*window) { // once it has opened
+		story.Go(func() {
+			if d.host("-rounds", "-crates", fmt.Sprint(windowCrates)); d.err == nil {
+				onWindow(func(w *window) { w.enter("join", d.invite) })
+			}
+			if d.story(); d.err != nil {
+				onWindow(func(w *window) { w.fail(d.err) })
+			}
+		})
+	}
+	err := w.run(io.Discard)
+	cancel()
+	story.Wait()
+	d.stop()
+	if errors.Is(d.err, context.Canceled) || w.ctx.Err() != nil {
+		return err
+	}
+	return errors.Join(err, d.err)
+}
+
 func (d *demo) host(flags ...string) {
+	d.players = map[string]*puppet.Process{}
 	d.start("Ada", append([]string{"host"}, flags...)...)
 	d.invite = d.event("Ada", "invite").Code
 	d.say("Ada hosts, and has an invite of %d characters.", len(d.invite))
@@ -109,7 +159,7 @@ func (d *demo) start(name string, args ...string) {
 	if d.err != nil {
 		return
 	}
-	args = append(args, "-headless", "-bot", "-name", name, "-listen", "127.0.0.1:0", "-profile", filepath.Join(d.dir, name))
+	args = append(args, "-headless", "-bot", "-name", name, "-listen", loopback, "-profile", filepath.Join(d.dir, name))
 	p, err := puppet.Start(exec.Command(self, args...))
 	if d.err = err; err == nil {
 		d.players[name] = p
@@ -148,7 +198,7 @@ func (d *demo) wait() {
 
 func (d *demo) say(format string, args ...any) {
 	if d.err == nil {
-		fmt.Fprintf(d.out, format+"\n", args...)
+		d.tell(fmt.Sprintf(format, args...))
 	}
 }
 

@@ -44,7 +44,7 @@ func runHeadless(ctx context.Context, c config, stdin io.Reader, stdout io.Write
 		h.bot = &bot{}
 	}
 	err = errors.Join(h.loop(ctx, readLines(stdin)), h.session.Close())
-	h.report(h.session.Receive()) // Close waits for a save, so its event comes last
+	h.out.report(h.session.Receive()) // Close waits for a save, so its event comes last
 	return err
 }
 
@@ -53,7 +53,7 @@ func (h *headless) loop(ctx context.Context, commands <-chan string) error {
 	defer ticks.Stop()
 	for due := time.Now(); ctx.Err() == nil && !h.quit; <-ticks.C {
 		events := h.session.Receive()
-		h.report(events)
+		h.out.report(events)
 		if h.session.State() == tandem.StateEnded {
 			return h.session.Err()
 		}
@@ -74,7 +74,9 @@ func (h *headless) loop(ctx context.Context, commands <-chan string) error {
 		}
 		if now := time.Now(); !now.Before(due) {
 			due = due.Add(now.Sub(due).Truncate(statusEvery) + statusEvery)
-			h.out.status(h.status(now))
+			stats := h.session.Stats()
+			h.survey()
+			h.out.status(h.status(stats, h.meter.read(now, stats)))
 		}
 	}
 	return nil
@@ -94,25 +96,6 @@ func (h *headless) getReady() error {
 		return h.session.SetReady(true)
 	}
 	return nil
-}
-
-func (h *headless) report(events []event) {
-	for _, e := range events {
-		switch e.Kind {
-		case tandem.EventInvite:
-			h.out.event("invite", "code", e.Code)
-		case tandem.EventReply:
-			h.out.event("reply", "code", e.Code)
-		case tandem.EventRecovered:
-			h.out.event("recovered", "entities", len(e.Entities))
-		case tandem.EventSaved:
-			if h.out.fail(e.Err); e.Err == nil {
-				h.out.event("saved", "file", e.Path)
-			}
-		case tandem.EventWarning:
-			slog.Warn(e.Err.Error())
-		}
-	}
 }
 
 func (h *headless) obey(line string) error {

@@ -37,8 +37,10 @@ func run(args []string) (status int) {
 	switch {
 	case c.mode == "demo":
 		err = runDemo(ctx, c, os.Stdout)
-	default:
+	case c.headless:
 		err = runHeadless(ctx, c, os.Stdin, os.Stdout)
+	default:
+		err = newWindow(ctx, c).run(os.Stdout)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "sandbox:", err)

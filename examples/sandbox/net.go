@@ -101,6 +101,8 @@ func (p *peer) play(events []event, control func(*game) input) (err error) {
 	return err
 }
 
+func (p *peer) drawn(b *body) Position { return *b.pos }
+
 // inSession reports whether this peer holds the whole world and hears the host.
 func (p *peer) inSession() bool {
 	return p.session.State() == tandem.StateLobby || p.session.State() == tandem.StatePlaying

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"time"
 
 	"github.com/tandem/tandem"
@@ -24,28 +25,30 @@ type status struct {
 	RTT      float64       `json:"rtt_ms"`
 	In       int           `json:"in_bps"`
 	Out      int           `json:"out_bps"`
+	Bad      uint64        `json:"bad_datagrams"`
 }
 
-func (h *headless) status(now time.Time) status {
-	s := h.session
-	stats := s.Stats()
-	link := h.meter.read(now, stats)
-	h.survey()
+func (p *peer) status(stats tandem.Stats, link link) status {
+	s := p.session
 	line := status{
 		Event: "status", State: s.State().String(), Role: "client", User: s.User(), Tick: s.Tick(),
-		Peers: 1, Entities: stats.Entities, Owned: h.owned, Hash: fmt.Sprintf("%016x", s.Hash()),
+		Peers: 1, Entities: stats.Entities, Owned: p.owned, Hash: hashText(s),
 		Path: link.path, RTT: float64(link.rtt.Microseconds()) / 1000, In: int(8 * link.in), Out: int(8 * link.out),
+		Bad: stats.BadDatagrams,
 	}
 	if s.IsHost() {
 		line.Role = "host"
 	}
 	for _, user := range s.Users() {
-		if h.inSession() && user.Presence == tandem.PresenceConnected && user.ID != s.User() {
+		if p.inSession() && user.Presence == tandem.PresenceConnected && user.ID != s.User() {
 			line.Peers++
 		}
 	}
 	return line
 }
+
+// hashText is a string, as many readers of JSON would round a number of 64 bits.
+func hashText(s *session) string { return fmt.Sprintf("%016x", s.Hash()) }
 
 // maxUnread is how many lines wait for a script that is not reading. Status lines
 // are dropped from half of that, so the game never waits for the script.
@@ -77,6 +80,25 @@ func (o *output) status(s status) {
 func (o *output) event(name, field string, value any) {
 	if text, err := json.Marshal(value); err == nil && len(o.lines) < maxUnread {
 		o.lines <- fmt.Appendf(nil, "{\"event\":%q,%q:%s}\n", name, field, text)
+	}
+}
+
+func (o *output) report(events []event) {
+	for _, e := range events {
+		switch e.Kind {
+		case tandem.EventInvite:
+			o.event("invite", "code", e.Code)
+		case tandem.EventReply:
+			o.event("reply", "code", e.Code)
+		case tandem.EventRecovered:
+			o.event("recovered", "entities", len(e.Entities))
+		case tandem.EventSaved:
+			if o.fail(e.Err); e.Err == nil {
+				o.event("saved", "file", e.Path)
+			}
+		case tandem.EventWarning:
+			slog.Warn(e.Err.Error())
+		}
 	}
 }
 

@@ -28,6 +28,7 @@ type Line struct {
 	RTT                           float64 `json:"rtt_ms"`
 	In                            int     `json:"in_bps"`
 	Out                           int     `json:"out_bps"`
+	Bad                           int     `json:"bad_datagrams"`
 }
 
 // Playing reports whether this is the status of a peer that plays.
@@ -175,6 +176,12 @@ func (p *Process) Wait(ctx context.Context) (int, error) {
 	case <-ctx.Done():
 		return 0, fmt.Errorf("waiting for the sandbox to exit: %w", ctx.Err())
 	}
+}
+
+// Log waits for the process to end, and returns its standard error.
+func (p *Process) Log() string {
+	<-p.done
+	return p.stderr.String()
 }
 
 // restingLines is how many statuses in a row show that a world rests.
