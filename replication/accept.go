@@ -27,6 +27,10 @@ func (l *link) accept(s *state) error {
 	if ent == nil && e.entities.count >= MaxEntities {
 		return fmt.Errorf("%w: the host has more than %d entities", ErrLimit, MaxEntities)
 	}
+	if ent == nil && e.resync.removed[s.id] && e.mayWrite(s.claim) {
+		return nil // the new host has yet to hear of our despawn
+	}
+	s.disclosed = l.feeding
 	e.acceptFromHost(ent, s)
 	return nil
 }
@@ -52,11 +56,13 @@ func (e *Engine) acceptFromHost(ent *entity, s *state) {
 		e.emitSpawned(ent)
 	} else {
 		ent.unlisted, ent.unconfirmed, ent.lingers = false, false, false
-		if ent.mine && ent.epoch == s.epoch && ent.claim == s.claim {
+		if e.keepsOwn(ent, s) {
+			ent.epoch = s.epoch
+			e.takeWithheld(ent, s)
 			return // the host is telling us what we told it
 		}
 		ent.epoch = s.epoch
-		s.newOwner = ent.claim.Owner != s.claim.Owner
+		s.disclosed = s.disclosed || ent.claim.Owner != s.claim.Owner
 		e.changeClaim(ent, s.claim)
 		e.update(ent, s)
 	}
@@ -86,7 +92,7 @@ func (l *link) acceptFromGuest(ent *entity, s *state) {
 
 func (l *link) acceptSpawn(s *state) {
 	e := l.engine
-	if e.config.HostWrites || s.id.isPlaced() || s.shape.set.Has(placed) || !l.allocates(s.id) ||
+	if e.config.HostWrites || s.id.isPlaced() || s.shape.set.Has(placed) || !l.allocates(s.id) || e.buried[s.id] ||
 		e.entities.count >= MaxEntities || e.entities.owned[l.user] >= MaxEntitiesPerUser {
 		l.refuse(s.id)
 		return
@@ -222,7 +228,8 @@ func (e *Engine) update(ent *entity, s *state) (n news) {
 	for i := range s.shape.parts {
 		part := &s.shape.parts[i]
 		isNew := added.Has(part.id)
-		if part.size == 0 || !part.flows && !isNew && !missing.Has(part.id) && (!s.newOwner || !part.Plan.HasSecrets()) {
+		retold := e.resync.void || s.disclosed && (part.Plan.HasSecrets() || part.ForStandbys)
+		if part.size == 0 || !part.flows && !isNew && !missing.Has(part.id) && !retold || part.ForStandbys && e.hosting && !isNew {
 			continue
 		}
 		newLanes := !sameRow(ent.home.values.Column(part.pageColumn()), ent.row, s.columns[i], s.row)
@@ -294,6 +301,9 @@ func (l *link) acceptDespawn(id ID, why Reason) {
 			}
 		}
 		if ent != nil {
+			if why != OutOfSight {
+				e.noteBuried(ent)
+			}
 			e.despawn(ent, why)
 		}
 	case ent == nil:

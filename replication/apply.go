@@ -49,7 +49,7 @@ func (e *Engine) pull(in *inbound, m *stream.Mirror, changed bool) {
 	}
 	for i := range in.shape.parts {
 		part := &in.shape.parts[i]
-		if !part.flows || part.lanes == 0 {
+		if !part.flows || part.lanes == 0 || part.ForStandbys && e.hosting {
 			continue
 		}
 		column := part.pageColumn()

@@ -29,7 +29,7 @@ func (ent *entity) copyFor(l *link) *viewCopy {
 // show gives the peer an up-to-date copy of an entity, and tells it so.
 func (l *link) show(ent *entity) {
 	e := l.engine
-	c, secrets := ent.copyFor(l), ent.claim.Owner == l.user
+	c, secrets := ent.copyFor(l), ent.claim.Owner == l.user || l.seesAll()
 	knew := c != nil && c.secrets == secrets
 	if c == nil {
 		c = &viewCopy{link: l, entity: ent, index: len(l.copies)}
@@ -67,7 +67,7 @@ func (c *viewCopy) fill(part *part) {
 	}
 	ent, column := c.entity, c.page.values.Edit(part.pageColumn())
 	copyRow(column, c.row, ent.home.values.Column(part.pageColumn()), ent.row)
-	for lane := range each(part.hiddenLanes(c.secrets)) {
+	for lane := range each(c.link.hiddenLanes(part, c.secrets)) {
 		column[lane*rows+int(c.row)] = 0
 	}
 }

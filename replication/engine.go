@@ -91,6 +91,18 @@ type Engine struct {
 	watching bool
 	judging  bool
 
+	// secret is set for good once the game has secrets.
+	secret bool
+	backup backup
+	recent recent
+	resync resync
+	// inherited is set on a successor, and buried then lists the users' entities that
+	// the last host had despawned lately.
+	inherited bool
+	buried    map[ID]bool
+	// relaying is set while a guest waits to hear that its letters were passed on.
+	relaying bool
+
 	incoming state
 	// loose holds the unreliable messages that wait for this tick's records.
 	loose    mailbag
@@ -126,9 +138,11 @@ func New(config Config) (*Engine, error) {
 	e.refs.engine = e
 	e.allocators = map[uint32]ecs.UserID{e.entities.next.allocator(): ""}
 	e.linkIDs = config.Seed
+	e.recent.spans[0].first, e.recent.spans[1].first = e.entities.next, e.entities.next
 	for c, described := range config.Schema.components {
 		id := ecs.Component(c)
 		e.components = append(e.components, newComponent(id, described, relations.Has(id)))
+		e.secret = e.secret || described.Plan.HasSecrets()
 	}
 	return e, nil
 }
@@ -197,6 +211,8 @@ func (e *Engine) Send(now time.Duration) error {
 	}
 	e.now = now
 	e.tick++
+	e.pages.tick = e.tick
+	e.remember()
 	e.scan()
 	e.forgetUnadopted()
 	e.capture()
@@ -208,8 +224,12 @@ func (e *Engine) Send(now time.Duration) error {
 	e.updateSight()
 	e.pages.source.Commit(e.tick)
 	e.seedNewPages()
+	e.eachLink((*link).startFeeding)
 	e.eachLink((*link).introduce)
+	e.eachLink((*link).finishFeeding)
+	e.eachLink((*link).sendHeld)
 	e.sendMessages()
+	e.confirmRelays()
 	e.sendRequests()
 	e.sendDespawns()
 	e.eachLink((*link).arrive)

@@ -19,8 +19,8 @@ type state struct {
 	targets []ID
 	// blobs holds nil for those that have not changed.
 	blobs [][]byte
-	// newOwner is set if owner-only fields may have come or gone.
-	newOwner bool
+	// disclosed is set if secret fields may have come or gone.
+	disclosed bool
 	// source, if set, is where later values will arrive.
 	source    *inbound
 	sourceRow uint8
@@ -58,6 +58,17 @@ func (l *link) readRecord(r *reader) error {
 		l.readWhole(r)
 	case kind == recordCleared && !e.hosting:
 		clear(e.placed.destroyed)
+	case kind == recordStandby && !e.hosting:
+		l.readStandby(r)
+	case kind == recordRule && !e.hosting:
+		l.readRule(r)
+	case kind == recordGroups && !e.hosting:
+		l.readGroups(r)
+	case kind == recordRelayed && !e.hosting:
+		l.outbox.relayed = r.uvarint()
+		l.clearOutbox()
+	case kind == recordFarewell && !e.hosting:
+		l.readFarewell(r)
 	default:
 		r.fail()
 	}

@@ -247,6 +247,7 @@ func (e *Engine) forget(ent *entity) {
 	e.dropCopies(ent)
 	e.grid.remove(ent)
 	delete(e.audience.rules, ent.local)
+	delete(e.backup.held.rules, ent.id)
 	e.entities.unlist(ent)
 	e.entities.detach(ent)
 	if !ent.published && e.hosting {

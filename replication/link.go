@@ -82,6 +82,17 @@ type link struct {
 	eyes      []point
 	// regrouped is set until the user's new groups have taken effect.
 	regrouped bool
+
+	trust Trust
+	// fed is set while the guest is a standby, and feeding while it is being told of a change in that.
+	fed, feeding bool
+	// awaited is set until a new host's guest has come, and held keeps its letters.
+	awaited bool
+	held    mailbag
+	relay   relay
+	outbox  outbox
+	// bequeathed is set once a host has said that it has handed over.
+	bequeathed bool
 }
 
 func (e *Engine) newLink(user ecs.UserID) *link {
@@ -106,6 +117,7 @@ func (l *link) start() {
 func (l *link) stop() {
 	e := l.engine
 	l.reportDoubts()
+	l.reportOutbox()
 	for len(l.copies) > 0 {
 		l.dropCopy(l.copies[0].entity)
 	}
@@ -131,7 +143,7 @@ func (l *link) stop() {
 // restart makes the link a new one, on the same wire.
 func (l *link) restart() {
 	l.stop()
-	*l = link{engine: l.engine, user: l.user, wire: l.wire}
+	*l = link{engine: l.engine, user: l.user, wire: l.wire, trust: l.trust, awaited: l.awaited, held: l.held}
 	l.start()
 }
 
@@ -147,7 +159,7 @@ func (l *link) connect(w Wire) {
 func (l *link) greet() {
 	frame := binary.LittleEndian.AppendUint64([]byte{frameGreeting}, l.id)
 	frame = binary.AppendUvarint(frame, l.consumed)
-	l.wire.Write(binary.AppendUvarint(frame, uint64(l.engine.tick)))
+	l.wire.Write(binary.AppendUvarint(frame, uint64(l.engine.Tick())))
 	l.told = l.consumed
 }
 
@@ -173,6 +185,9 @@ func (l *link) readGreeting(r *reader) error {
 	}
 	l.greeted = true
 	if e.hosting {
+		if e.inherited && !l.resumed && tick-e.tick < maxTickLeap {
+			e.leap(tick)
+		}
 		l.arriving, l.arriveTick = true, e.tick
 		l.greet()
 	} else {
@@ -194,6 +209,7 @@ func (l *link) acknowledge(offset uint64, limit int) error {
 		l.out = bytes.Buffer{}
 	}
 	l.clearDoubts()
+	l.clearOutbox()
 	return nil
 }
 
@@ -224,11 +240,7 @@ func (l *link) flush() error {
 		return nil
 	}
 	l.catchUp()
-	for l.written < l.out.Len() && l.wire.Backlog() < wireBacklog {
-		frame := l.out.Bytes()[l.written:min(l.written+frameSize, l.out.Len())]
-		l.wire.Write(e.frame(frameRecords, frame))
-		l.written += len(frame)
-	}
+	l.writeRecords(wireBacklog)
 	if l.told != l.consumed {
 		l.told = l.consumed
 		l.wire.Write(e.numberFrame(frameAck, l.consumed))
@@ -243,6 +255,15 @@ func (l *link) flush() error {
 		l.wire.SendDatagram(e.numberFrame(datagramTick, uint64(e.tick)))
 	}
 	return nil
+}
+
+// writeRecords hands records to the wire while it holds less than backlog bytes.
+func (l *link) writeRecords(backlog int) {
+	for l.greeted && l.written < l.out.Len() && l.wire.Backlog() < backlog {
+		frame := l.out.Bytes()[l.written:min(l.written+frameSize, l.out.Len())]
+		l.wire.Write(l.engine.frame(frameRecords, frame))
+		l.written += len(frame)
+	}
 }
 
 func (e *Engine) frame(kind byte, body []byte) []byte {

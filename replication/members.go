@@ -35,7 +35,7 @@ type Members interface {
 
 // Lead makes this peer the host.
 func (e *Engine) Lead() {
-	e.tick = stream.Tick(e.Tick())
+	e.leap(stream.Tick(e.Tick()))
 	e.changeRole(true)
 	e.adoptUnclaimed()
 }
@@ -47,10 +47,17 @@ func (e *Engine) changeRole(hosting bool) {
 	for len(e.links) > 0 {
 		e.dropLink(e.links[0])
 	}
-	e.hosting = hosting
+	e.hosting, e.backup, e.resync = hosting, backup{}, resync{}
+	e.journal.despawns = e.journal.despawns[:0]
+	if !hosting {
+		e.HasSecrets()
+		clear(e.audience.rules)
+		clear(e.audience.groups)
+	}
 	for _, ent := range e.everyEntity() {
 		ent.unconfirmed, ent.unlisted = false, false
 		e.changeClaim(ent, ent.claim)
+		e.refs.gain(ent)
 		e.journal.note(ent, newClaim)
 	}
 }
@@ -86,6 +93,8 @@ func (e *Engine) Admit(user ecs.UserID, w Wire) {
 func (e *Engine) Suspend(user ecs.UserID) {
 	if l := e.link(user); l != nil {
 		l.connect(nil)
+		l.awaited, l.trust = false, Untrusted
+		l.giveUpHeld()
 	}
 }
 
@@ -99,15 +108,17 @@ func (e *Engine) Forget(user ecs.UserID) {
 func (e *Engine) dropLink(l *link) {
 	e.links = slices.DeleteFunc(e.links, func(other *link) bool { return other == l })
 	l.stop()
+	l.giveUpHeld()
 	l.wire, l.ready, l.closed = nil, false, true
 }
 
 // Follow makes this peer a guest, and gives it a wire to its host, or takes it
 // away with nil.
 func (e *Engine) Follow(w Wire) {
+	tick := stream.Tick(e.Tick())
 	e.changeRole(false)
 	if len(e.links) == 0 {
-		e.newLink("")
+		e.newLink("").hostTick = tick
 	}
 	e.links[0].connect(w)
 }
@@ -156,18 +167,15 @@ func (l *link) readWhole(r *reader) {
 	if r.failed {
 		return
 	}
+	carried := e.resync.carried
 	if !l.ready && !l.introducing {
 		l.introducing = true
-		for _, ent := range e.everyEntity() {
-			if ent.unlisted && ent.home != nil && ent.id.isPlaced() {
-				e.despawn(ent, OutOfSight)
-			} else if ent.unlisted && ent.home != nil {
-				e.despawn(ent, Removed)
-			}
-		}
+		l.sweep()
 	}
 	e.members.Whole(recovered)
-	e.game.Emit(Event{Kind: EventWorldComplete})
+	if !carried {
+		e.game.Emit(Event{Kind: EventWorldComplete})
+	}
 	e.EmitRecovered(recovered)
 }
 

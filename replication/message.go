@@ -58,7 +58,7 @@ func (m *mailbag) empty() {
 	}
 }
 
-// doubt is a message of ours that the peer has until offset end to acknowledge.
+// doubt is a message of the host's that a guest has until offset end to acknowledge.
 type doubt struct {
 	end  uint64
 	kind int
@@ -84,7 +84,7 @@ func (e *Engine) Post(kind int, value []byte, route Route, user ecs.UserID, abou
 	e.buffer = l.payload
 	queued := e.journal.messages.size() + len(l.payload)
 	if !e.hosting && len(e.links) > 0 {
-		queued += e.links[0].out.Len()
+		queued += max(e.links[0].out.Len(), e.links[0].outbox.payloads.Len())
 	}
 	switch {
 	case m.Unreliable && len(l.payload) > MaxUnreliable:
@@ -121,8 +121,12 @@ func (e *Engine) sendMessages() {
 			e.journal.own.add(m)
 		}
 		for _, l := range e.links {
-			if l.ready && (m.route == ToAll || m.route == ToUser && m.to == l.user) {
+			switch {
+			case m.route != ToAll && (m.route != ToUser || m.to != l.user):
+			case l.ready:
 				l.sendLetter(m, own)
+			case l.awaited:
+				l.hold(m)
 			}
 		}
 	}
@@ -177,8 +181,12 @@ func (l *link) sendLetter(m letter, own bool) {
 		return
 	}
 	end := l.queuedEnd()
-	if l.queue(record); own && l.queuedEnd() != end {
+	switch l.queue(record); {
+	case !own || l.queuedEnd() == end:
+	case e.hosting:
 		l.doubts = append(l.doubts, doubt{l.queuedEnd(), m.kind, len(m.payload)})
+	default:
+		l.outbox.add(m, l.queuedEnd())
 	}
 }
 
@@ -223,6 +231,9 @@ func (e *Engine) knownUser(b []byte) ecs.UserID {
 
 func (l *link) readMessage(r *reader) {
 	if m := l.readLetter(r, false); !r.failed {
+		if l.engine.hosting && m.route != ToHost {
+			l.relay.heard, l.engine.relaying = l.consumed, true
+		}
 		l.engine.receiveLetter(m)
 	}
 }

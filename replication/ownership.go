@@ -45,7 +45,7 @@ func (e *Engine) claimFor(user ecs.UserID) Claim {
 
 func (e *Engine) present(user ecs.UserID) bool {
 	l := e.link(user)
-	return user == e.user || l != nil && l.wire != nil
+	return user == e.user || l != nil && (l.wire != nil || l.awaited)
 }
 
 // Owned returns the entities that a user owns.

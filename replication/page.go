@@ -45,11 +45,14 @@ type page struct {
 	// unsent is set until the end of the first Send that has the page.
 	unsent  bool
 	emptied stream.Tick
+	// edited is the tick in which, or after which, its values last changed.
+	edited stream.Tick
 }
 
 type pageSet struct {
 	source *stream.Source
 	all    []*page
+	tick   stream.Tick
 	// open holds the pages that have a free row.
 	open                  map[pageKey][]*page
 	unsent, empty, copied []*page
@@ -126,7 +129,10 @@ func (p *page) wipe(row uint8) {
 
 // touch notes rows that changed, if they have copies to keep up.
 func (ps *pageSet) touch(p *page, column int, changed uint64) {
-	if !p.restricted || changed == 0 {
+	if changed == 0 {
+		return
+	}
+	if p.edited = ps.tick; !p.restricted {
 		return
 	}
 	p.touched[column] |= changed
@@ -191,6 +197,7 @@ func (e *Engine) rehome(ent *entity) {
 			copyRow(ent.home.values.Edit(part.pageColumn()), ent.row, old.values.Column(was.pageColumn()), oldRow)
 		}
 	}
+	ent.home.edited = e.pages.tick
 	if key.restricted && !old.restricted {
 		old.wipe(oldRow)
 	}

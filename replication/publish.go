@@ -16,6 +16,8 @@ const (
 	// newClaim is a change that its writer must hear of too.
 	newClaim
 	newEntity
+	// newRule is a change of who may see it.
+	newRule
 )
 
 // A new page with this many entities is sent whole and reliably, once. Fewer go
@@ -143,6 +145,7 @@ func (e *Engine) announce(ent *entity) {
 // announce tells one peer what it should now know of an entity.
 func (l *link) announce(ent *entity) {
 	e, home := l.engine, ent.home
+	l.tellNewRule(ent)
 	switch {
 	case !e.hosting && !ent.mine:
 	case e.hosting && home.writer == l.user:
@@ -250,6 +253,9 @@ func (l *link) introduceEntity(ent *entity) {
 func (e *Engine) noteDespawn(ent *entity, why Reason) {
 	j := &e.journal
 	e.publishNews(ent, newStep)
+	if !e.hosting {
+		e.noteRemoved(ent.id)
+	}
 	if e.hosting && ent.id.isPlaced() && why != Cleared {
 		e.placed.destroyed[ent.id] = true
 	}

@@ -31,6 +31,8 @@ type Component struct {
 	Period int
 	// Resource is set if the type is a resource of the world.
 	Resource bool
+	// ForStandbys keeps its values from every guest but the standbys. Only the host changes them.
+	ForStandbys bool
 	// Locate, if set, reads the entity's place from a value.
 	Locate func(value []byte) (x, y float32)
 }
@@ -131,6 +133,9 @@ func (s *Schema) Describe() []snapshot.Description {
 		kind := "component"
 		if c.Resource {
 			kind = resourceKind
+		}
+		if c.ForStandbys {
+			kind += " for standbys"
 		}
 		add(c.Plan, kind+[...]string{Newest: "", Once: " sent at spawn only", EveryChange: " with every change"}[c.Travel])
 	}

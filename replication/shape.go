@@ -89,13 +89,18 @@ func (e *Engine) shapeOf(components ecs.Set) *shape {
 		s.related = s.related || c.relation
 		s.hasBlobs = s.hasBlobs || c.Plan.HasBlob()
 		s.hasRefs = s.hasRefs || c.Plan.HasRefs()
-		s.hasSecrets = s.hasSecrets || c.Plan.HasSecrets()
+		s.hasSecrets = s.hasSecrets || c.Plan.HasSecrets() || c.ForStandbys
 	}
+	e.findLocator(s)
+	e.shapes[set] = s
+	return s
+}
+
+func (e *Engine) findLocator(s *shape) {
+	s.locator = nil
 	if i := slices.IndexFunc(s.parts, func(p part) bool { return p.Locate != nil }); i >= 0 && e.config.Near > 0 {
 		s.locator = &s.parts[i]
 	}
-	e.shapes[set] = s
-	return s
 }
 
 // part returns the shape's part for a component, or nil.

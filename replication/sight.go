@@ -159,7 +159,7 @@ func (l *link) checkSeen() {
 		ent.marked = e.grid.passes
 		switch {
 		case ent.shape.locator == nil:
-		case e.config.Sight > 0 && !l.within(ent, e.config.Sight, true) && ent.claim.Owner != l.user:
+		case e.config.Sight > 0 && !l.within(ent, e.config.Sight, true) && ent.claim.Owner != l.user && !l.seesAll():
 			l.hide(ent)
 		case c.page != nil && l.isNear(ent, c.near) != c.near:
 			l.show(ent)

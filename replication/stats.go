@@ -76,7 +76,9 @@ func (e *Engine) appendPublic(data []byte, ent *entity, part *part) []byte {
 	if value == nil && part.size > 0 {
 		return data
 	}
-	data = append(data, byte(part.id))
+	if data = append(data, byte(part.id)); part.ForStandbys {
+		return data
+	}
 	if part.relation {
 		data = binary.LittleEndian.AppendUint64(data, e.refs.ID(uint64(e.world.Target(ent.local, part.id))))
 	}

@@ -16,6 +16,11 @@ const (
 	recordDenied
 	recordWhole
 	recordCleared
+	recordStandby
+	recordRule
+	recordGroups
+	recordRelayed
+	recordFarewell
 )
 
 // The flags in an entity's header.
@@ -81,7 +86,7 @@ func (l *link) tell(ent *entity, v view) {
 	}
 	for i := range ent.shape.parts {
 		part, start := &ent.shape.parts[i], len(record)
-		column, hidden := ent.home.values.Column(part.pageColumn()), part.hiddenLanes(v.secrets)
+		column, hidden := ent.home.values.Column(part.pageColumn()), l.hiddenLanes(part, v.secrets)
 		for lane := range part.lanes {
 			if hidden>>lane&1 != 0 {
 				record = append(record, 0)
@@ -93,7 +98,7 @@ func (l *link) tell(ent *entity, v view) {
 	}
 	// A peer may have removed its copy of what it simulates, and then needs it all.
 	v.onlyNews = v.onlyNews && ent.shape.synced && ent.pending&newClaim == 0
-	l.queue(appendExtras(record, ent, v))
+	l.queue(l.appendExtras(record, ent, v))
 	l.toldSpawn(ent)
 }
 
@@ -103,7 +108,10 @@ func (l *link) toldSpawn(ent *entity) {
 	}
 }
 
-func (p *part) hiddenLanes(secrets bool) uint64 {
+func (l *link) hiddenLanes(p *part, secrets bool) uint64 {
+	if l.withholds(p) {
+		return 1<<p.lanes - 1
+	}
 	if secrets {
 		return 0
 	}
@@ -111,7 +119,7 @@ func (p *part) hiddenLanes(secrets bool) uint64 {
 }
 
 // appendExtras writes the targets of an entity's relations, and its blobs.
-func appendExtras(record []byte, ent *entity, v view) []byte {
+func (l *link) appendExtras(record []byte, ent *entity, v view) []byte {
 	if !ent.shape.hasBlobs && !ent.shape.related {
 		return record
 	}
@@ -122,7 +130,7 @@ func appendExtras(record []byte, ent *entity, v view) []byte {
 		}
 		switch b := &ent.blobs[i]; {
 		case !part.Plan.HasBlob():
-		case b.data == nil || v.onlyNews && !b.changed:
+		case b.data == nil || v.onlyNews && !b.changed || l.withholds(part):
 			record = append(record, 0)
 		case v.secrets || !part.Plan.HasSecrets():
 			record = appendBytes(record, b.data)
@@ -152,7 +160,7 @@ func (l *link) tellPage(p *page) {
 		}
 		record = l.appendHeader(append(record, byte(length)), first.id, h)
 		for range length {
-			record = appendExtras(record, p.entities[bits.TrailingZeros64(left)], view{secrets: true})
+			record = l.appendExtras(record, p.entities[bits.TrailingZeros64(left)], view{secrets: true})
 			left &= left - 1
 		}
 	}

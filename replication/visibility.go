@@ -47,7 +47,7 @@ func (e *Engine) SetVisibility(local ecs.Entity, v Visibility) error {
 		e.audience.rules[local] = &Visibility{v.Everyone, slices.Clone(v.Users), slices.Clone(v.Groups), slices.Clone(v.Except)}
 	}
 	if ent := e.entities.byLocal(local); ent != nil {
-		e.journal.note(ent, newStep)
+		e.journal.note(ent, newStep|newRule)
 	} else {
 		e.audience.early = append(e.audience.early, local)
 	}
@@ -68,6 +68,11 @@ func (e *Engine) SetGroups(user ecs.UserID, groups []string) error {
 	if l := e.link(user); l != nil {
 		l.regrouped = true
 	}
+	for _, l := range e.links {
+		if l.seesAll() {
+			l.tellGroups(user)
+		}
+	}
 	return nil
 }
 
@@ -84,7 +89,7 @@ func (e *Engine) forgetUnadopted() {
 
 // sees reports whether the peer may see an entity in a restricted page.
 func (l *link) sees(ent *entity) bool {
-	return ent.claim.Owner == l.user || l.allowed(ent) && l.inSight(ent)
+	return ent.claim.Owner == l.user || l.seesAll() || l.allowed(ent) && l.inSight(ent)
 }
 
 func (l *link) allowed(ent *entity) bool {
