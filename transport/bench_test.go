@@ -90,6 +90,11 @@ func TestASteadyTickAllocatesNothing(t *testing.T) {
 
 // timed reports the time of one part of a tick, for each packet.
 func timed(b *testing.B, before, part, after func()) {
+	for range 50 { // so that buffers have grown
+		before()
+		part()
+		after()
+	}
 	var total time.Duration
 	b.ReportAllocs()
 	for b.Loop() {
