@@ -121,8 +121,7 @@ func (s *Sender) Ack(now time.Duration, ack []byte) error {
 	if count > 0 && newest == s.next {
 		l := s.cutting
 		s.cutting, l.serial = nil, s.next
-		s.cargo.push(l)
-		s.launch(s.emittedAt, l.sent, 1)
+		s.launch(s.emittedAt, l.sent, l)
 	}
 
 	for ; s.seedsAcked < seeds; s.seedsAcked++ {

@@ -156,9 +156,9 @@ func (s *Sender) sendCoded(out *outlet, due []*link) int {
 	}
 	c.Flag(topicMore, false)
 	for i, l := range due[:n] {
-		s.carry(l, sizes[i])
+		l.carried(s.source.now, s.next, sizes[i])
 	}
-	s.launch(out.now, s.source.now, n)
+	s.launch(out.now, s.source.now, due[:n]...)
 	s.flying.at(s.flying.len - 1).model = c.Model
 	s.emit(out, c.Finish())
 	return n

@@ -49,9 +49,10 @@ type flights struct {
 
 func (f *flights) oldest() serial { return f.next - serial(f.flying.len) }
 
-// launch records a payload, whose pages were the last pushed on cargo.
-func (f *flights) launch(now time.Duration, tick moment, pages int) {
-	f.flying.push(flight{tick: tick, sentAt: now, start: f.unloaded + f.cargo.len - pages, pages: pages})
+// launch records a payload and its pages.
+func (f *flights) launch(now time.Duration, tick moment, pages ...*link) {
+	f.flying.push(flight{tick: tick, sentAt: now, start: f.unloaded + f.cargo.len, pages: len(pages)})
+	f.cargo.pushAll(pages)
 	f.next++
 	if f.flying.len > maxLesson {
 		f.models.put(&f.flying.at(f.flying.len - 1 - maxLesson).model)
@@ -65,9 +66,7 @@ func (f *flights) launch(now time.Duration, tick moment, pages int) {
 func (f *flights) retire() {
 	f.models.put(&f.flying.at(0).model)
 	pages := f.flying.pop().pages
-	for range pages {
-		f.cargo.pop()
-	}
+	f.cargo.skip(pages)
 	f.unloaded += pages
 	f.lostBefore = max(f.lostBefore, f.oldest())
 }
@@ -112,15 +111,8 @@ func (f *flights) land(first, last serial) {
 			f.models.put(&f.lesson.model)
 			f.lesson, flight.model = lesson{s, flight.tick, flight.model}, nil
 		}
-		start := flight.start - f.unloaded
-		for i := range flight.pages {
-			switch l := *f.cargo.at(start + i); {
-			case l.page == nil:
-			case s < f.voidBefore:
-				l.held = max(l.held, flight.tick)
-			default:
-				l.acknowledge(flight.tick)
-			}
-		}
+		head, tail := f.cargo.stretch(flight.start-f.unloaded, flight.pages)
+		acknowledge(head, flight.tick, s < f.voidBefore)
+		acknowledge(tail, flight.tick, s < f.voidBefore)
 	}
 }

@@ -81,11 +81,18 @@ func (c *column) at(t moment) []uint32 {
 	if t >= c.since {
 		return c.data
 	}
-	return c.content(c.past[c.index(t)])
+	return c.before(t)
 }
+
+// before is at for a t before c.since.
+func (c *column) before(t moment) []uint32 { return c.content(c.past[c.index(t)]) }
 
 // push makes data, which is as long as c.data, the content from t on.
 func (c *column) push(t moment, data []uint32) {
+	if n := len(c.past); n == cap(c.past) {
+		// Doubling would allocate again and again, long after a column looks steady.
+		c.past = slices.Grow(c.past, max(1, 3*n))
+	}
 	c.past = append(c.past, newVersion(c.since, c.data))
 	c.starts = c.starts<<uint64(t-c.since) | 1
 	c.since, c.data = t, data
@@ -93,9 +100,14 @@ func (c *column) push(t moment, data []uint32) {
 
 // forget frees the n oldest versions.
 func (c *column) forget(n int, pool *pool) {
+	list := &pool.free[len(c.data)/Rows]
+	free := *list
 	for _, v := range c.past[:n] {
-		pool.put(c.content(v))
+		if data := c.content(v); !delta.IsZero(data) {
+			free = append(free, data)
+		}
 	}
+	*list = free
 	c.past = slices.Delete(c.past, 0, n)
 }
 

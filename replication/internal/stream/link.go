@@ -4,20 +4,20 @@ import "math/bits"
 
 // link is what one Sender knows of one page.
 type link struct {
-	page    *Page  // nil once dropped
+	page    *Page // nil once dropped
+	extra   *linkExtra
 	held    moment // the newest state that the peer has acknowledged
 	base    moment // the newest that it has acknowledged and both still have; 0 for none
-	floor   moment // no baseline before this is used again, so the peer may forget it
+	floor   moment // no other baseline before this is used again, so both sides may forget it
 	sent    moment // when the page was last sent
 	serial  serial // in which payload
-	acked   uint32 // bit i: the state at base-i is acknowledged
+	acked   uint32 // bit i: the state at base-i is acknowledged and, unless i is 0, not before floor
 	bytes   uint32 // sent since the last call of Costs
+	queued  moment // when it last became pending
+	index   int32  // in Sender.links
 	repeats uint8  // times that an unchanged state is still to be sent unasked
 	pending bool   // is in the Sender's queue: the peer may lack the newest state
 	seeding bool   // the peer has not acknowledged the seed
-	index   int32  // in Sender.links
-	queued  moment // when it last became pending
-	extra   *linkExtra
 }
 
 // linkExtra is what few links need.
@@ -52,26 +52,39 @@ func (l *link) reach(now, limit moment) baselines {
 	if l.base == 0 {
 		return baselines{}
 	}
-	span := l.oldestWithin(max(0, min(limit, l.base-max(l.floor, l.page.intact, now-maxAge))))
+	age := now - l.base
+	span := l.oldestWithin(max(0, min(limit, maxAge-age)))
 	l.floor = max(l.floor, l.base-span)
-	return baselines{age: now - l.base, span: span}
+	l.acked &= 2<<(span&31) - 1
+	return baselines{age: age, span: span}
+}
+
+// raiseFloor gives up the states before t, except the baseline.
+func (l *link) raiseFloor(t moment) {
+	if l.floor < t {
+		l.floor = t
+		l.acked &= 2<<uint64(max(0, l.base-t)) - 1
+	}
 }
 
 func (l *link) oldestWithin(ticks moment) moment {
 	return moment(bits.Len32(l.acked & (2<<(ticks&31) - 1) >> 1))
 }
 
-// acknowledge records that the peer holds the state at t.
-func (l *link) acknowledge(t moment) {
-	l.held = max(l.held, t)
-	switch {
-	case t < l.floor || t < l.page.intact || l.sent-t > maxAge:
-		// One side or the other may have forgotten it.
-	case t > l.base:
-		l.acked = l.acked<<uint64(t-l.base) | 1
-		l.base = t
-	default:
-		l.acked |= 1 << uint64(l.base-t)
+// acknowledge records that the peer has had some pages as they were at t, and
+// unless void, that it still does.
+func acknowledge(links []*link, t moment, void bool) {
+	for _, l := range links {
+		l.held = max(l.held, t)
+		switch {
+		case void || t < l.floor || l.sent-t > maxAge:
+			// One side or the other may have forgotten it.
+		case t > l.base:
+			l.acked = l.acked<<uint64(t-l.base) | 1
+			l.base = t
+		default:
+			l.acked |= 1 << uint64(l.base-t)
+		}
 	}
 }
 

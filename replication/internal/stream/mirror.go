@@ -14,6 +14,7 @@ type Mirror struct {
 	changed bool // is in Receiver.changed
 	recount bool // rows must be found again, since several states have arrived
 	dropped bool
+	updates uint8  // counts them, to trim after every few
 	tick    moment // of the newest state
 	staged  uint64 // the last read that named it
 	history

@@ -38,7 +38,7 @@ func (s *Sender) startPieces(l *link, size int) {
 		c.tick, c.stride = s.source.now, size-pieceHeaderBytes
 		b := l.choose(c.tick)
 		c.data = new(cursor).appendHead(c.data[:0], l.page.id, b)
-		c.data = append(append(c.data, l.page.block(l, b)...), 0)
+		c.data = append(append(c.data, s.source.bytes(l.page.block(l, b))...), 0)
 	}
 	c.next = 0
 	l.sent, l.repeats = c.tick, 0
@@ -63,8 +63,7 @@ func (s *Sender) sendPieces(out *outlet) {
 		l.bytes += uint32(len(payload))
 		if c.next++; len(rest) <= c.stride {
 			s.cutting, l.serial = nil, s.next
-			s.cargo.push(l)
-			s.launch(out.now, c.tick, 1)
+			s.launch(out.now, c.tick, l)
 		}
 		s.emit(out, payload)
 	}
@@ -75,7 +74,7 @@ func (s *Sender) sendPieces(out *outlet) {
 func (s *Sender) abandonPieces() {
 	if l := s.cutting; l != nil {
 		s.cutting, l.serial = nil, -1
-		s.launch(s.emittedAt, 0, 0)
+		s.launch(s.emittedAt, 0)
 	}
 }
 

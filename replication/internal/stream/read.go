@@ -38,7 +38,7 @@ func (r *Receiver) readEntries(s serial, tick moment) (bool, error) {
 		if ok, err := r.admit(m, s, tick, at.baselines); !ok {
 			return false, err
 		}
-		if m != nil && m.next != nil && m.next.next != nil {
+		if r.busy > cachedPages && m != nil && m.next != nil && m.next.next != nil {
 			m.next.next.prefetch(tick, at.baselines)
 		}
 		var err error
@@ -145,7 +145,13 @@ func (r *Receiver) readDelta(m *Mirror, tick moment, b baselines) error {
 		if data == nil {
 			return ErrTooLarge
 		}
-		switch base := m.baseline(c, t); {
+		var base []uint32
+		if t < m.intact {
+			base = m.base.columns[c]
+		} else {
+			base = column.at(t)
+		}
+		switch {
 		case same:
 			copy(data, base)
 		case b.span == 0:
@@ -194,7 +200,9 @@ func (r *Receiver) apply(tick moment) {
 			m.intact = tick
 		}
 		m.tick = tick
-		m.age(page.baselines, r)
+		if m.updates++; (m.updates+uint8(m.id))%trimEvery == 0 {
+			m.age(page.baselines, r)
+		}
 	}
 	r.pages, r.staged = r.pages[:0], r.staged[:0]
 	r.tick, r.spare = max(r.tick, tick), true

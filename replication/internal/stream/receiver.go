@@ -14,6 +14,7 @@ type Receiver struct {
 	assemblies map[assemblyKey]*assembly
 	changed    []*Mirror
 	reported   []*Mirror
+	busy       int // how many mirrors changed, the last time that any did
 	tick       moment
 	first      moment // stands in for tick until a page has arrived whole
 	dropped    serial // payloads before this may name pages that have been dropped
@@ -52,6 +53,9 @@ func (r *Receiver) Tick() Tick { return Tick(r.tick) }
 func (r *Receiver) Changed() []*Mirror {
 	clear(r.reported)
 	r.changed, r.reported = r.reported[:0], r.changed
+	if len(r.reported) > 0 {
+		r.busy = len(r.reported)
+	}
 	for _, m := range r.reported {
 		m.report(&r.pool)
 	}

@@ -12,8 +12,6 @@ const (
 	repeats = 2
 	// smallBlock is the most bytes of a page that is worth repeating.
 	smallBlock = 256
-	// lookAhead is how many pages before its turn a page is prefetched.
-	lookAhead = 2
 	// patience is how long a Sender goes on sending to a peer that does not answer.
 	patience = time.Second
 	// probeEvery is how often it then asks for an ack.
@@ -77,7 +75,6 @@ func (s *Sender) emit(out *outlet, payload []byte) {
 		s.asking, s.askedAt = true, out.now
 	}
 	s.emittedAt = out.now
-	s.source.payload = payload
 	out.budget -= len(payload)
 	out.emit(payload)
 }
@@ -159,31 +156,53 @@ func (s *Sender) prioritise(due []*link) {
 }
 
 // sendPacked sends one payload's worth of due, and returns how many that was.
+// With many peers this loop is most of a tick, so its usual course makes no call.
 func (s *Sender) sendPacked(out *outlet, due []*link) int {
-	now := s.source.now
-	payload := appendHeader(s.source.payload[:0], kindPacked, s.next, now)
+	source, now, serial := s.source, s.source.now, s.next
+	payload := appendHeader(source.payload[:0], kindPacked, serial, now)
 	var at cursor
+	var b baselines
+	var key blockKey
+	lastBase, lastAcked, lastKept := moment(0), uint32(0), uint32(0)
 	n := 0
 	for _, l := range due {
 		if l.extra != nil && l.extra.cut.frozen(l, out.size) {
 			break
 		}
-		b, start := l.choose(now), len(payload)
-		block := l.page.known(b)
-		if block == nil {
-			if n+lookAhead < len(due) {
+		// Pages that travel together are acknowledged together.
+		if l.base != lastBase || l.acked != lastAcked {
+			lastBase, lastAcked = l.base, l.acked
+			b = l.choose(now)
+			key, lastKept = b.key(), l.acked
+		}
+		l.acked, l.floor = lastKept, max(l.floor, lastBase-b.span)
+
+		p, start := l.page, len(payload)
+		block := p.latest
+		if p.packed != now || block.key != key {
+			if len(s.due) > cachedPages && n+lookAhead < len(due) && p.packed != now {
 				due[n+lookAhead].page.prefetch(now, b)
 			}
-			block = l.page.pack(l, b)
+			block = p.block(l, b)
 		}
-		payload = at.appendHead(payload, l.page.id, b)
-		if len(payload)+len(block) >= out.size {
+		if gap := p.id - at.next; gap < shortGaps && b.age == at.age && b.span == at.span {
+			payload, at.next = append(payload, byte(1+4*gap)), p.id+1
+		} else {
+			payload = at.appendHead(payload, p.id, b)
+		}
+		end := len(payload) + int(block.size)
+		if end >= out.size {
 			payload = payload[:start]
 			break
 		}
-		payload = append(payload, block...)
-		s.carry(l, len(payload)-start)
-		if n++; len(payload) >= out.budget {
+		if from := source.blocks.Buf[block.start:]; block.size <= shortBlock {
+			*(*[shortBlock]byte)(payload[len(payload):cap(payload)]) = [shortBlock]byte(from)
+			payload = payload[:end]
+		} else {
+			payload = append(payload, from[:block.size]...)
+		}
+		l.carried(now, serial, end-start)
+		if n++; end >= out.budget {
 			break
 		}
 	}
@@ -192,13 +211,13 @@ func (s *Sender) sendPacked(out *outlet, due []*link) int {
 		s.sendPieces(out)
 		return 1
 	}
-	s.launch(out.now, now, n)
+	s.launch(out.now, now, due[:n]...)
 	s.emit(out, append(payload, 0))
 	return n
 }
 
-// carry notes that the payload being written holds l's page.
-func (s *Sender) carry(l *link, bytes int) {
+// carried notes that a payload holds l's page.
+func (l *link) carried(now moment, in serial, bytes int) {
 	switch {
 	case bytes > smallBlock:
 		l.repeats = 0
@@ -207,7 +226,6 @@ func (s *Sender) carry(l *link, bytes int) {
 	case l.repeats > 0:
 		l.repeats--
 	}
-	l.sent, l.serial = s.source.now, s.next
+	l.sent, l.serial = now, in
 	l.bytes += uint32(bytes)
-	s.cargo.push(l)
 }

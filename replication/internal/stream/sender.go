@@ -73,7 +73,7 @@ func (s *Sender) Seed(dst []byte, p *Page) []byte {
 	dst = append(dst, kindSeed)
 	dst = binary.LittleEndian.AppendUint32(dst, uint32(now))
 	dst = binary.AppendUvarint(dst, uint64(p.id))
-	dst = append(dst, p.block(l, baselines{})...)
+	dst = append(dst, s.source.bytes(p.block(l, baselines{}))...)
 	l.bytes += uint32(len(dst) - start)
 	return dst
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/tandem/tandem/snapshot/delta"
 )
 
-// trimEvery is the number of commits between two trims of a page. A trim looks
-// at every peer, so it is not done in every tick.
+// trimEvery is the number of ticks between two trims of a page's history. A trim
+// looks at every column and every peer, so it is not done in every tick.
 const trimEvery = 4
 
 // Source holds all the pages of one peer, for its Senders to share.
@@ -32,7 +32,7 @@ type Source struct {
 
 // NewSource returns a Source with no pages.
 func NewSource() *Source {
-	s := &Source{}
+	s := &Source{payload: make([]byte, 0, maxPayload+shortBlock)}
 	s.blocks.Reset()
 	return s
 }
@@ -43,8 +43,9 @@ type Page struct {
 	edited  bool
 	aging   bool
 	changed moment // when the newest state was committed
-	packed  moment // the tick that blocks belong to
-	blocks  []block
+	packed  moment // the tick that latest and earlier belong to
+	latest  block
+	earlier []block
 	history
 	drafts   []draft // by column
 	maxBytes int     // of a block
@@ -68,6 +69,7 @@ type draft struct {
 // Under a tight budget, pages are sent in proportion to their weight.
 func (s *Source) NewPage(widths []int, weight int) *Page {
 	p := &Page{id: s.nextID, source: s, weight: int64(max(1, weight)), drafts: make([]draft, len(widths))}
+	p.maxBytes = 2 + len(widths) + shortBlock
 	for _, lanes := range widths {
 		if lanes < 0 || lanes > delta.MaxLanes || len(widths) > maxColumns {
 			panic(fmt.Sprintf("tandem: a page cannot have columns of widths %v", widths))
@@ -190,7 +192,7 @@ func (p *Page) commit(exact bool) {
 // out any peer's baseline that is older.
 func (p *Page) pinBaselines() moment {
 	s := p.source
-	keep, oldestBase := s.now, s.now
+	keep, oldest := s.now, s.now
 	for i, l := range p.links {
 		if l == nil {
 			continue
@@ -198,16 +200,18 @@ func (p *Page) pinBaselines() moment {
 		if l.pending && !s.senders[i].silent {
 			keep = min(keep, l.floor)
 		}
-		if l.base != 0 {
-			oldestBase = min(oldestBase, l.base)
-		}
+		oldest = min(oldest, l.floor, l.base)
 	}
 	keep = max(keep, s.now-maxAge)
-	if oldestBase >= keep {
+	if oldest >= keep {
 		return keep
 	}
 	for _, l := range p.links {
-		if l != nil && l.base != 0 && l.base >= p.intact && p.loses(l.base, keep) {
+		if l == nil {
+			continue
+		}
+		l.raiseFloor(keep)
+		if l.base != 0 && l.base >= p.intact && p.loses(l.base, keep) {
 			l.rare().pin.take(&p.history, l.base, &s.pool)
 		}
 	}

@@ -42,6 +42,11 @@ const (
 	maxAge = 64
 	// maxSpan is the most ticks from a baseline back to an older one used with it.
 	maxSpan = 16
+
+	// cachedPages is about the most moving pages whose histories stay in the
+	// caches. Beyond it each is prefetched, lookAhead pages before its turn.
+	cachedPages = 256
+	lookAhead   = 2
 )
 
 // Capacity returns how many rows to use in a page whose columns have these

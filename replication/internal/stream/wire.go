@@ -41,6 +41,11 @@ const (
 	minPayload = 48
 	// maxPayload is the largest payload, however large a size Send is given.
 	maxPayload = 1<<14 - 1
+
+	// shortGaps is how many steps forward from one page to the next fit a head of one byte.
+	shortGaps = 32
+	// shortBlock is the most bytes that one move copies. Buffers have that many to spare.
+	shortBlock = 16
 )
 
 func appendHeader(dst []byte, kind byte, s serial, t moment) []byte {
@@ -102,79 +107,4 @@ func (b baselines) slope() uint32 {
 		return 0
 	}
 	return delta.Slope(int(b.age), int(b.span))
-}
-
-// block is where Source.blocks holds a page, packed against some baselines.
-type block struct {
-	baselines
-	start, end int
-}
-
-// block returns the page packed for l. Peers with equal baselines share the work.
-func (p *Page) block(l *link, b baselines) []byte {
-	if block := p.known(b); block != nil {
-		return block
-	}
-	return p.pack(l, b)
-}
-
-func (p *Page) known(b baselines) []byte {
-	if p.packed == p.source.now {
-		for i := range p.blocks {
-			if known := &p.blocks[i]; known.baselines == b {
-				return p.source.blocks.Buf[known.start:known.end]
-			}
-		}
-	}
-	return nil
-}
-
-func (p *Page) pack(l *link, b baselines) []byte {
-	w := &p.source.blocks
-	if p.packed != p.source.now {
-		p.packed, p.blocks = p.source.now, p.blocks[:0]
-	}
-	w.Grow(p.maxBytes + 2 + len(p.columns))
-	start := int(w.Pos >> 3)
-	if b.age == 0 {
-		p.packWhole(w)
-	} else {
-		p.packDelta(w, l, b)
-	}
-	end := w.Align()
-	p.blocks = append(p.blocks, block{b, start, end})
-	return w.Buf[start:end]
-}
-
-func (p *Page) packWhole(w *bitio.Writer) {
-	var count [2]byte
-	for _, b := range binary.AppendUvarint(count[:0], uint64(len(p.columns))) {
-		w.Write(uint64(b), 8)
-	}
-	for c := range p.columns {
-		w.Write(uint64(len(p.columns[c].data)/Rows), 8)
-	}
-	for c := range p.columns {
-		start := w.Pos
-		delta.PackWhole(w, p.columns[c].data)
-		p.drafts[c].bits += uint64(w.Pos - start)
-	}
-}
-
-func (p *Page) packDelta(w *bitio.Writer, l *link, b baselines) {
-	slope := b.slope()
-	for c := range p.columns {
-		column := &p.columns[c]
-		if column.since <= l.base {
-			delta.PackSame(w)
-			continue
-		}
-		start, base := w.Pos, l.baseline(c)
-		older := base
-		if b.span != 0 {
-			older = column.at(l.base - b.span)
-		}
-		delta.Pack(w, column.data, base, older, slope)
-		p.drafts[c].bits += uint64(w.Pos - start)
-	}
 }
