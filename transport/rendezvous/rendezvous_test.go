@@ -215,6 +215,12 @@ func TestBadURLsAndCodesNeedNoServer(t *testing.T) {
 	is(t, err, rendezvous.ErrBadCode)
 }
 
+func TestCodeIsFoundInASentence(t *testing.T) {
+	if code, err := rendezvous.ParseCode("a face-to-face game at (k7m-2qx-9fd)!"); code != "K7M-2QX-9FD" {
+		t.Errorf("%q, %v", code, err)
+	}
+}
+
 func TestSilentServerIsGivenUpWithoutNamingTheRoom(t *testing.T) {
 	t.Parallel()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
