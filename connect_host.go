@@ -1,8 +1,6 @@
 package tandem
 
 import (
-	"crypto/rand"
-
 	"github.com/tandem/tandem/transport"
 	"github.com/tandem/tandem/transport/lan"
 	"github.com/tandem/tandem/transport/rendezvous"
@@ -119,10 +117,11 @@ func (c *connector) register(session lan.Session) string {
 
 func (c *connector) openRoom(listing rendezvous.Listing) {
 	h := &c.host
+	key, epoch := c.party.RoomKey()
 	var room *rendezvous.Host
 	room = c.server.Host(rendezvous.HostConfig{
-		// The party keeps the session's key to itself, so a room has a key of its own.
-		Key: []byte(rand.Text()), Listing: listing,
+		// A successor has the same key and a higher epoch, and so takes the room over.
+		Key: key, Epoch: epoch, Listing: listing,
 		// Straight to the endpoint, so that guests get through while the game loads
 		// a level. Whoever has the code can send nonsense, which is not the game's business.
 		OnReply: func(reply string) { _ = c.endpoint.Accept(reply) },

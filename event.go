@@ -90,6 +90,9 @@ const (
 	// have arrived before a connection was lost for good. On the host, User is the
 	// guest that it was for.
 	EventInDoubt
+	// EventHostChanged says that User hosts in place of Previous. The world and its
+	// owners are by then as the new host has them. A new host also gets an EventInvite.
+	EventHostChanged
 )
 
 var eventNames = [...]string{
@@ -99,7 +102,7 @@ var eventNames = [...]string{
 	EventLoaded: "loaded", EventWarning: "warning", EventEnded: "ended", EventSpawned: "spawned",
 	EventDespawned: "despawned", EventOwnerChanged: "owner changed", EventDenied: "denied",
 	EventWorldComplete: "world complete", EventRecovered: "recovered", EventMessage: "message",
-	EventInDoubt: "in doubt",
+	EventInDoubt: "in doubt", EventHostChanged: "host changed",
 }
 
 // String returns the kind in lower case.
@@ -170,6 +173,7 @@ var (
 		recoverable.EventRefused: EventRefused, recoverable.EventLobby: EventLobby,
 		recoverable.EventSettled: EventSettled, recoverable.EventSaved: EventSaved, recoverable.EventLoaded: EventLoaded,
 		recoverable.EventWarning: EventWarning, recoverable.EventEnded: EventEnded,
+		recoverable.EventHostChanged: EventHostChanged,
 	}
 	engineEvents = [...]EventKind{
 		replication.EventSpawned: EventSpawned, replication.EventDespawned: EventDespawned,
@@ -182,7 +186,7 @@ var (
 func (s *Session[E]) emitFromParty(from recoverable.Event) {
 	event := Event[E]{
 		Kind: partyEvents[from.Kind], Reason: userReasons[from.Reason], State: from.State, Returning: from.Returning,
-		User: from.User.ID, Code: from.Reply, Path: from.Path, Dropped: from.Dropped, Err: from.Err,
+		User: from.User.ID, Previous: from.Previous, Code: from.Reply, Path: from.Path, Dropped: from.Dropped, Err: from.Err,
 	}
 	if event.Kind == EventInvite {
 		event.Code = from.Invite.Code()

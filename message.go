@@ -23,8 +23,8 @@ type messageType struct {
 func NewMessage[T any](s *Schema, options ...TypeOption) *Message[T] {
 	m := &Message[T]{}
 	_ = s.register(reflect.TypeFor[T](), options, func(o *typeOptions, plan *snapshot.Plan) string {
-		if o.timed || o.located != nil {
-			return "a message takes none of AtSpawnOnly, EveryChange, EveryNthTick and Locate"
+		if o.timed || o.located != nil || o.forStandbys || o.interpolated || o.predicted {
+			return "a message takes none of AtSpawnOnly, EveryChange, EveryNthTick, Locate, ForStandbys, Interpolated and Predicted"
 		}
 		m.plan = plan
 		s.messages = append(s.messages, messageType{

@@ -55,8 +55,12 @@ func (s *Schema) addComponent(t reflect.Type, resource bool, options []TypeOptio
 		case slices.ContainsFunc(s.components, func(c replication.Component) bool { return c.Plan.Type() == t }):
 			return "it is registered already"
 		}
+		if problem := o.latencyProblem(plan, resource); problem != "" {
+			return problem
+		}
 		s.components = append(s.components, replication.Component{
-			Plan: plan, Travel: o.travel, Period: o.period, Resource: resource, Locate: o.locate,
+			Plan: plan, Travel: o.travel, Period: o.period, Resource: resource, Locate: o.locate, ForStandbys: o.forStandbys,
+			Interpolated: o.interpolated, Predicted: o.predicted, Blend: o.blend,
 		})
 		return ""
 	})

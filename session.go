@@ -48,6 +48,8 @@ const (
 	StatePlaying = recoverable.Playing
 	// StateReconnecting is a guest whose host is silent or lost.
 	StateReconnecting = recoverable.Reconnecting
+	// StateMigrating is a guest on its way from one host to the next.
+	StateMigrating = recoverable.Migrating
 	// StateEnded is final. [Session.Err] says why.
 	StateEnded = recoverable.Ended
 )
@@ -131,7 +133,7 @@ func (s *Session[E]) ended() error {
 func (s *Session[E]) now() time.Duration { return s.endpoint.Now().Sub(s.opened) }
 
 // Close leaves the session, which the other peers hear at once, or cancels
-// connecting. It gives the last messages up to half a second to arrive, waits for
+// connecting. A host hands over to a standby first. It gives the last messages up to half a second to arrive, waits for
 // saves, and frees the port and the profile. The world stays as it is. Call it
 // on a session that has ended, too.
 func (s *Session[E]) Close() error {

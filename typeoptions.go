@@ -12,13 +12,18 @@ type TypeOption struct{ apply func(*typeOptions) }
 
 type typeOptions struct {
 	snapshot.Options
-	travel     replication.Travel
-	period     int
-	timed      bool
-	unreliable bool
-	locate     func([]byte) (x, y float32)
-	located    reflect.Type
-	problem    string
+	travel      replication.Travel
+	period      int
+	timed       bool
+	unreliable  bool
+	forStandbys bool
+	locate      func([]byte) (x, y float32)
+	located     reflect.Type
+	problem     string
+
+	interpolated, predicted bool
+	blend                   func(value, to []byte, t float32)
+	blended                 reflect.Type
 }
 
 // Named gives a type the name that peers and saves know it by. The default is

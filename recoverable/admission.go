@@ -138,6 +138,7 @@ func (h *host) seat(a *applicant, id ecs.UserID) {
 		return
 	}
 	a.dismiss()
+	l := &link{user: id, conn: a.conn, carried: h.carry(a, r)}
 	h.expect(r, 0)
 	r.Key, r.Run = a.conn.PeerKey(), a.hello.Run
 	// The seat is taken from now on, though the games hear of it only on arrival.
@@ -147,8 +148,10 @@ func (h *host) seat(a *applicant, id ecs.UserID) {
 	}
 	user.Name = cmp.Or(a.hello.Name, user.Name)
 
-	send(a.conn, encode(welcome{User: id, Credential: credential, Info: h.info, Users: h.roster.entries}, kindWelcome))
-	h.links = append(h.links, &link{user: id, conn: a.conn})
+	w := welcome{User: id, Credential: credential, Info: h.info, Users: h.roster.entries, Claim: h.claimOn(a.conn), Carried: l.carried}
+	send(a.conn, encode(w, kindWelcome))
+	h.links = append(h.links, l)
+	h.enlist(l, a.hello)
 	h.engine.Admit(id, wire{a.conn})
 }
 

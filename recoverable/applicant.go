@@ -61,6 +61,7 @@ func (h *host) greet(conn *transport.Conn) {
 		h.putOff(h.applicants[i])
 		h.applicants = slices.Delete(h.applicants, i, i+1)
 	}
+	h.announceOn(conn)
 	h.applicants = append(h.applicants, &applicant{conn: conn, since: h.ledger.Clock, cancel: func() {}})
 }
 
@@ -99,6 +100,8 @@ func (h *host) listen(a *applicant) {
 	switch kind, body := split(message); {
 	case a.step == awaitingHello && kind == kindHello && len(body) > 0:
 		h.readHello(a, body[0], body[1:])
+	case a.step == awaitingHello && h.takeClaim(a.conn, message):
+		a.dismiss()
 	case a.step == awaitingSchema && kind == kindSchema:
 		h.turnAway(a, codeSchema, "", h.compareSchema(body, "on the guest"))
 	default:

@@ -103,6 +103,11 @@ type Config struct {
 	CollisionWindow time.Duration
 	// AdmitCollisions lets the newcomer of a collision in, as another user.
 	AdmitCollisions bool
+	// NoMigration makes a host that has no standbys, and a guest that is never one.
+	NoMigration bool
+	// Standby says who may be a standby. Without it anyone may, unless the game has
+	// secrets or the host is dedicated.
+	Standby func(ecs.UserID) bool
 	// Load is the path of a save to resume. Without the key beside it, it resumes as
 	// a new session, with an EventWarning.
 	Load string

@@ -22,6 +22,15 @@ var (
 	ErrSessionGone    = errors.New("tandem: the session is gone, or out of reach; ask for a new invite")
 )
 
+// Errors about changing hosts.
+var (
+	ErrNoStandby  = errors.New("tandem: there is no such standby to hand over to; wait until one is listed, or allow one with WithStandbys")
+	ErrNotStandby = errors.New("tandem: only a standby holds all that it takes to host; have one of those take over")
+	ErrHostAlive  = errors.New("tandem: the host is still heard; ask it to hand over instead")
+	ErrNoMajority = errors.New("tandem: this host is out of touch with most players; it plays on, but if they have chosen another host, what happens here from now on is discarded")
+	ErrSuperseded = errors.New("tandem: the players chose another host while this one was out of touch")
+)
+
 // Errors about files.
 var (
 	ErrProfile      = errors.New("tandem: cannot use the profile")

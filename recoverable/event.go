@@ -1,11 +1,15 @@
 package recoverable
 
-import "github.com/tandem/tandem/transport"
+import (
+	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/transport"
+)
 
 // Event is something that happened to a party. Kind says which fields are set.
 type Event struct {
 	Kind      EventKind
 	User      User
+	Previous  ecs.UserID
 	Returning bool
 	Reason    Reason
 	State     State
@@ -58,6 +62,8 @@ const (
 	// EventEnded is the last event, but for an EventSaved. Err says why, and is nil
 	// after this peer's own Leave or End. Reason is zero if it was refused.
 	EventEnded
+	// EventHostChanged says that User hosts in place of Previous.
+	EventHostChanged
 )
 
 // State is what a game draws.
@@ -72,13 +78,15 @@ const (
 	Playing
 	// Reconnecting is a guest whose host is silent or lost.
 	Reconnecting
+	// Migrating is a guest on its way from one host to the next.
+	Migrating
 	// Ended is final.
 	Ended
 )
 
 // String returns the state's name in lower case.
 func (s State) String() string {
-	return nameOf(s, "connecting", "lobby", "playing", "reconnecting", "ended")
+	return nameOf(s, "connecting", "lobby", "playing", "reconnecting", "migrating", "ended")
 }
 
 // Progress is how far a guest has come in connecting or reconnecting.

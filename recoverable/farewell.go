@@ -31,6 +31,7 @@ const (
 	codeOtherGame      closeCode = 15
 	codeGuestOlder     closeCode = 16
 	codeGuestNewer     closeCode = 17
+	codeMoved          closeCode = 18 // another peer hosts
 )
 
 // maxFarewell is the length in bytes to which a closing peer's words are cut.
@@ -47,6 +48,7 @@ type farewell struct {
 var farewells = map[closeCode]farewell{
 	codeQuit:           {Quit, transport.ErrClosed, true},
 	codeRetry:          {Timeout, transport.ErrTimeout, false},
+	codeMoved:          {Timeout, transport.ErrTimeout, false},
 	codeFault:          {Fault, transport.ErrProtocol, false},
 	codeHostClosed:     {HostClosed, ErrHostClosed, true},
 	codeHostLeft:       {HostClosed, ErrHostLeft, true},

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/internal/simnet"
+	"github.com/tandem/tandem/recoverable/internal/election"
 	"github.com/tandem/tandem/replication"
 	"github.com/tandem/tandem/snapshot"
 	"github.com/tandem/tandem/transport"
@@ -52,17 +54,37 @@ func sampleSave() []byte {
 
 func sampleMessages() [][]byte {
 	id := sampleIdentity()
+	node := sampleNode()
+	sampleClaim := claim{"bob", node.News(), election.Signature{5}}
 	return [][]byte{
 		encode(hello{
 			Game: "game", Fingerprint: [16]byte{1}, Public: id.public(), Signature: id.vouch([32]byte{2}),
 			Run: mark{3}, Holding: mark{4}, As: "ann", Name: "Ann", Token: []byte("token"),
 		}, kindHello, protocolVersion),
-		encode(welcome{"ann", []byte("credential"), sampleInfo, []entry{sampleEntry}}, kindWelcome),
+		encode(welcome{"ann", []byte("credential"), sampleInfo, []entry{sampleEntry}, sampleClaim, true}, kindWelcome),
 		encode(seat{"Ann", true, 2}, kindSeat),
 		encode(sampleEntry, kindUser),
 		encode(ecs.UserID("ann"), kindForget),
 		encode(sampleInfo, kindInfo),
+		encode(heirs{[]ecs.UserID{"ann"}, []string{"192.0.2.2:4000"}}, kindHeirs),
+		encode(meeting{7, "ann", []byte("introduction")}, kindMeet),
+		encode(report{true, []election.ID{7, 8}, time.Millisecond}, kindReport),
+		encode(legacy{must(sampleKey().MarshalBinary()), sampleSave(), []ecs.UserID{"ann"}}, kindLegacy),
+		encode(handover{node.News(), true, true}, kindHandover),
+		encode(sampleClaim, kindClaim),
+		encode(node.News()),
 	}
+}
+
+type nobody struct{}
+
+func (nobody) Send(election.ID, election.Message) {}
+func (nobody) HangUp() bool                       { return true }
+
+func sampleNode() *election.Node {
+	node := election.New(6, sampleIdentity().signer, nobody{})
+	node.Found(0)
+	return node
 }
 
 // golden checks that data is what this format has always been, and returns that.
@@ -172,8 +194,18 @@ func FuzzControlMessages(f *testing.F) {
 		_, greeting := split(body)
 		_, _ = unmarshal[hello](greeting)
 		_, _ = unmarshal[seat](body)
-		g := &guest{Party: &Party{user: "ann"}}
-		g.guest = g
+		_, _ = unmarshal[report](body)
+		if c, err := unmarshal[claim](body); err == nil && sampleNode().Yield(0, c.News) {
+			t.Errorf("a host stepped down for %+v", c)
+		}
+		endpoint := must(transport.Open(transport.Config{Network: simnet.New(1).AddNode()}))
+		p := &Party{user: "ann", endpoint: endpoint, profile: &Profile{}, node: election.New(9, sampleIdentity().signer, nobody{})}
+		p.node.Join(0, sampleNode().News())
+		if m, err := unmarshal[election.Message](message); err == nil {
+			p.node.Step(time.Minute, 6, m)
+		}
+		g := &guest{Party: p, ticket: sampleTicket()}
+		g.guest, g.conn = g, must(endpoint.Redial(g.ticket.credential, nil, 0))
 		if w, err := unmarshal[welcome](body); err == nil && w.valid() {
 			g.catchUp(w.Users)
 		}

@@ -36,7 +36,6 @@ type guest struct {
 	invite  transport.Invite
 	invited bool
 	ticket  Ticket
-	run     mark
 
 	conn     *transport.Conn // let in
 	dial     *transport.Conn // not yet
@@ -55,6 +54,8 @@ type guest struct {
 
 	seat       seat
 	seatUnsent bool
+
+	migration
 }
 
 // Join starts to join an invite's session. The endpoint must have the profile's
@@ -96,7 +97,7 @@ func (g *guest) call() (err error) {
 	if g.invited {
 		g.dial, err = g.endpoint.Dial(g.invite, 0)
 	} else {
-		g.dial, err = g.endpoint.Redial(g.ticket.credential, g.ticket.addrs, 0)
+		g.dial, err = g.endpoint.Redial(g.ticket.credential, g.dialAddrs(), 0)
 	}
 	return err
 }
@@ -137,6 +138,13 @@ func (g *guest) handle(event transport.Event) {
 		g.reply = event.Reply
 	case event.Kind == transport.EventConnected && event.Conn == g.dial:
 		g.sayHello()
+	case event.Kind == transport.EventConnected:
+		if p := g.pathOn(event.Conn); p != nil {
+			p.open = true
+			p.conn.SetKeepAlive(pathKeepAlive)
+		} else {
+			closeWith(event.Conn, codeRetry, "") // it was meant for a host, which this peer no longer is
+		}
 	case event.Kind == transport.EventPath && event.Conn == g.conn:
 		g.keepTicket()
 	}
@@ -144,7 +152,7 @@ func (g *guest) handle(event transport.Event) {
 
 func (g *guest) sayHello() {
 	if g.run == (mark{}) {
-		g.run = markOf(g.dial)
+		g.enrol(markOf(g.dial))
 		if g.config.ConnectTimeout == 0 {
 			// The session is there, so its host is worth waiting for while it loads a level.
 			g.deadline = max(g.deadline, g.clock+g.config.ReconnectFor)
@@ -155,6 +163,7 @@ func (g *guest) sayHello() {
 		Game: g.config.Game, Fingerprint: g.fingerprint,
 		Public: identity.public(), Signature: identity.vouch(g.endpoint.PublicKey()),
 		Run: g.run, As: g.ticket.user, Name: g.seat.Name, Token: g.config.Token,
+		Willing: !g.config.NoMigration, Authenticates: g.config.Authenticate != nil,
 	}
 	if g.conn != nil && g.conn.Err() == nil {
 		h.Holding = markOf(g.conn)
@@ -164,10 +173,16 @@ func (g *guest) sayHello() {
 }
 
 func (g *guest) lost(conn *transport.Conn) {
+	if p := g.pathOn(conn); p != nil {
+		g.loseWay(p)
+	}
 	if conn != g.conn && conn != g.dial {
 		return
 	}
 	f := farewellOf(conn)
+	if conn == g.dial && f.reason == Quit {
+		f.final = false // a successor that quit before it knew that it was one
+	}
 	if f.reason == Fault {
 		if g.clock-g.lastFault > faultMemory {
 			g.faults = 0
@@ -177,6 +192,8 @@ func (g *guest) lost(conn *transport.Conn) {
 	switch {
 	case f.final || g.faults == maxFaults:
 		g.giveUp(f.reason, f.err)
+	case conn == g.conn && g.node.Host() != g.connHost:
+		g.moveOn()
 	case conn == g.conn:
 		g.letGo(f.err)
 	default:
@@ -187,12 +204,18 @@ func (g *guest) lost(conn *transport.Conn) {
 
 // letGo gives up the connection, which is closed.
 func (g *guest) letGo(err error) {
-	g.engine.Follow(nil)
-	g.conn, g.whole, g.blip = nil, false, false
-	g.deadline = max(g.deadline, g.clock+g.config.ReconnectFor)
+	g.dropConn()
+	g.migrating = false
+	g.emitHeld()
 	g.markSelf(Dropped, Timeout)
 	g.emit(Event{Kind: EventHostLost, Err: err})
 	g.refreshState()
+}
+
+func (g *guest) dropConn() {
+	g.engine.Follow(nil)
+	g.conn, g.whole, g.blip, g.waitUntil = nil, false, false, 0
+	g.deadline = max(g.deadline, g.clock+g.config.ReconnectFor)
 }
 
 func (g *guest) giveUp(reason Reason, err error) {
@@ -220,9 +243,17 @@ func (g *guest) tick(elapsed time.Duration) {
 			return
 		}
 	}
-	silent := g.conn == nil
 	if g.conn != nil {
 		g.readNews()
+	}
+	if g.connHost != 0 {
+		g.takePart()
+		if g.migrate(); g.guest != g {
+			return
+		}
+	}
+	silent := g.conn == nil
+	if g.conn != nil {
 		if g.conn.Err() != nil {
 			return // the next tick finds out why
 		}
@@ -280,11 +311,14 @@ func (g *guest) Whole([]replication.ID) {
 	if g.whole {
 		return
 	}
-	g.whole, g.played = true, true
+	was, _ := g.Lookup(g.user)
 	g.markSelf(Connected, 0)
+	g.showHost()
+	g.whole, g.played = true, true
 	g.refreshState()
-	self, _ := g.Lookup(g.user)
-	g.emit(Event{Kind: EventJoined, User: self, Returning: g.returning})
+	if self, _ := g.Lookup(g.user); was.Presence != Connected {
+		g.emit(Event{Kind: EventJoined, User: self, Returning: g.returning})
+	}
 }
 
 // Broke closes the connection, and the next ticks dial again.
@@ -304,17 +338,22 @@ func (g *guest) sendSeat() {
 // keepTicket writes the ticket with the addresses of the open connection.
 func (g *guest) keepTicket() {
 	addrs, port := g.conn.Addrs(), g.endpoint.LocalAddr().Port()
-	for _, addr := range slices.Concat(g.invite.Addrs(), g.ticket.addrs) {
+	g.hostAddrs, addrs = addrs, slices.Clone(addrs[:min(len(addrs), max(maxTicketAddrs-len(g.heirs.Addrs), addrsPerHeir))])
+	for _, addr := range slices.Concat(parseAddrs(g.heirs.Addrs), g.invite.Addrs(), g.ticket.addrs) {
 		if len(addrs) < maxTicketAddrs && !slices.Contains(addrs, addr) {
 			addrs = append(addrs, addr)
 		}
 	}
 	g.ticket.game, g.ticket.port, g.ticket.addrs = g.config.Game, port, addrs
-	if len(g.disk.writes) >= maxWrites {
+	g.storeTicket(g.ticket)
+}
+
+func (p *Party) storeTicket(ticket Ticket) {
+	if len(p.disk.writes) >= maxWrites {
 		return
 	}
-	if store := g.profile.keep(g.ticket); store != nil {
-		g.disk.start(func() Event {
+	if store := p.profile.keep(ticket); store != nil {
+		p.disk.start(func() Event {
 			if err := store(); err != nil {
 				return Event{Kind: EventWarning, Err: err}
 			}

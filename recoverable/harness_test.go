@@ -188,7 +188,7 @@ func (p *peer) story() string {
 	var lines []string
 	for _, e := range p.events {
 		kind := nameOf(e.Kind, "", "invite", "reply", e.State.String(), "joined", "dropped", "left", "host lost",
-			"collision", "refused", "lobby", "settled", "saved", "loaded", "warning", "ended")
+			"collision", "refused", "lobby", "settled", "saved", "loaded", "warning", "ended", "host changed")
 		if e.Returning {
 			kind = "returned"
 		}

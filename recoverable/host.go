@@ -2,11 +2,15 @@ package recoverable
 
 import (
 	"cmp"
+	"crypto/rand"
+	"fmt"
+	"io"
 	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/recoverable/internal/election"
 	"github.com/tandem/tandem/replication"
 	"github.com/tandem/tandem/transport"
 )
@@ -31,6 +35,44 @@ type host struct {
 	// recovered lists what a save gave back to the host's own player, until the
 	// first tick tells the game.
 	recovered []replication.ID
+
+	// members names the latest run of each user.
+	members map[ecs.UserID]election.ID
+	// edits counts the changes that a legacy would show, and legacySent those that every standby has.
+	edits, legacySent uint64
+	heirsOf           uint64 // the version of the roll that heirs is from
+	steerAt           time.Duration
+	// lonely is how long this host has ticked without a majority.
+	lonely time.Duration
+
+	// awaited lists the last host's guests who have yet to come, and ways their paths.
+	awaited   []ecs.UserID
+	ways      map[ecs.UserID]*transport.Conn
+	graceEnds time.Duration
+
+	// rivals are the users who hold the session's key.
+	rivals   []ecs.UserID
+	scouting scouting
+	claims   []rival
+}
+
+func newHost(p *Party) *host {
+	return &host{
+		Party: p, verdicts: make(chan verdict, maxApplicants),
+		members: map[ecs.UserID]election.ID{}, ways: map[ecs.UserID]*transport.Conn{},
+	}
+}
+
+// found makes this peer the first host of its session's election.
+func (h *host) found() error {
+	var run mark
+	if _, err := io.ReadFull(cmp.Or(h.config.Rand, rand.Reader), run[:]); err != nil {
+		return fmt.Errorf("tandem: no randomness: %w", err)
+	}
+	h.enrol(run)
+	h.node.Found(h.now)
+	h.node.SetTimeToReturn(h.config.ReconnectFor)
+	return nil
 }
 
 // link is the connection of a user who has been let in.
@@ -38,6 +80,9 @@ type link struct {
 	user    ecs.UserID
 	conn    *transport.Conn
 	arrived bool
+	// carried is set if the user came from the last host without having been away.
+	carried bool
+	standing
 }
 
 // Host starts a session, or resumes config.Load. The party takes the endpoint
@@ -48,8 +93,11 @@ func Host(config Config, endpoint *transport.Endpoint, profile *Profile, engine 
 	if err != nil {
 		return nil, err
 	}
-	h := &host{Party: p, ledger: ledger{Lobby: config.Lobby}, verdicts: make(chan verdict, maxApplicants)}
-	p.host = h
+	h := newHost(p)
+	p.host, h.ledger.Lobby = h, config.Lobby
+	if err := h.found(); err != nil {
+		return nil, err
+	}
 	var save *savedSession
 	if config.Load != "" {
 		if save, err = readSave(config.Load, config.Game); err != nil {
@@ -92,7 +140,7 @@ func (h *host) seatSelf() {
 		}
 		r = h.ledger.add(h.user, h.user)
 	}
-	r.Addrs = nil
+	r.Addrs, r.Key, r.Run = nil, h.endpoint.PublicKey(), h.run
 	r.Entry.User.Name = cmp.Or(h.config.Name, r.Entry.User.Name)
 	if r.Entry.Visits > 0 {
 		h.restore(r)
@@ -106,11 +154,18 @@ func (h *host) handle(event transport.Event) {
 	case transport.EventInvite:
 		h.emit(Event{Kind: EventInvite, Invite: event.Invite})
 	case transport.EventConnected:
-		h.greet(event.Conn)
+		if event.Conn == h.scouting.dial {
+			send(event.Conn, encode(h.claimOn(event.Conn), kindClaim))
+		} else {
+			h.greet(event.Conn)
+		}
 	}
 }
 
 func (h *host) lost(conn *transport.Conn) {
+	if conn == h.scouting.dial {
+		h.stopScouting(scoutPause)
+	}
 	if i := slices.IndexFunc(h.links, func(l *link) bool { return l.conn == conn }); i >= 0 {
 		h.hangUp(h.links[i])
 	}
@@ -135,9 +190,13 @@ func (h *host) tick(elapsed time.Duration) {
 	h.engine.EmitRecovered(h.recovered)
 	h.recovered = nil
 	for _, l := range h.links {
-		h.readSeat(l)
+		h.readWishes(l)
+		if l.votes && h.readBallots(l.conn, l.member) {
+			h.steerAt = 0
+		}
 	}
 	h.interview()
+	h.endGrace()
 	for i := range h.ledger.History {
 		r := &h.ledger.History[i]
 		if r.Expiry != 0 && now >= r.Expiry {
@@ -151,15 +210,19 @@ func (h *host) tick(elapsed time.Duration) {
 		h.settling = false
 		h.emit(Event{Kind: EventSettled})
 	}
-	if len(h.links) > 0 {
+	h.steer(elapsed)
+	if h.weighClaims(); h.host != h {
+		return
+	}
+	if len(h.links)+len(h.awaited) > 0 {
 		h.lastGuest = now
 	} else if idle := h.config.IdleTimeout; idle > 0 && now-h.lastGuest >= idle {
 		h.end(codeIdle, HostClosed, ErrIdle)
 	}
 }
 
-// readSeat applies a guest's latest wish.
-func (h *host) readSeat(l *link) {
+// readWishes applies a guest's latest wish for its seat, and its report.
+func (h *host) readWishes(l *link) {
 	var wish seat
 	wished := false
 	for range seatsPerTick {
@@ -170,12 +233,15 @@ func (h *host) readSeat(l *link) {
 		err := errNonsense
 		if kind, body := split(message); kind == kindSeat && len(body) <= maxSeat {
 			wish, err = unmarshal[seat](body)
+			wished = true
+		} else if kind == kindReport && len(body) <= maxReport {
+			l.report, err = unmarshal[report](body)
+			h.steerAt = 0
 		}
 		if err != nil {
 			closeWith(l.conn, codeFault, errNonsense.Error())
 			return
 		}
-		wished = true
 	}
 	if wished {
 		h.setSeat(l.user, wish)
@@ -196,7 +262,12 @@ func (h *host) Arrived(user ecs.UserID) {
 	if l := h.link(user); l != nil && !l.arrived {
 		l.arrived = true
 		r := h.ledger.find(user)
-		h.engine.Welcome(user, h.restore(r))
+		back := h.restore(r)
+		if l.carried {
+			h.engine.Welcome(user, nil)
+			return
+		}
+		h.engine.Welcome(user, back)
 		h.announce(r)
 	}
 }
@@ -223,10 +294,20 @@ func (h *host) depart(l *link, presence Presence, reason Reason) {
 	h.links = slices.DeleteFunc(h.links, func(other *link) bool { return other == l })
 	r := h.ledger.find(l.user)
 	r.Addrs = addrTexts(l.conn.Addrs())
-	h.engine.Suspend(l.user)
 	// A return that broke off halfway must not start the timers again.
-	if l.arrived {
+	if l.arrived || l.carried {
 		r.AwaySince = h.ledger.Clock
+	}
+	h.absent(r, presence, reason)
+}
+
+// absent deals with a user who was here and is not.
+func (h *host) absent(r *record, presence Presence, reason Reason) {
+	h.engine.Suspend(r.id())
+	if presence == Left {
+		h.discharge(r.id(), election.Quit)
+	} else {
+		h.discharge(r.id(), election.Missing)
 	}
 	h.discard(r)
 	h.shelve(r)
@@ -255,6 +336,8 @@ func (h *host) forget(user ecs.UserID) {
 	h.expect(r, 0)
 	h.ledger.remove(user)
 	h.roster.remove(user)
+	delete(h.members, user)
+	h.rivals = slices.DeleteFunc(h.rivals, func(id ecs.UserID) bool { return id == user })
 	h.broadcast(encode(user, kindForget))
 }
 
@@ -288,6 +371,7 @@ func (h *host) publishInfo() {
 }
 
 func (h *host) broadcast(message []byte) {
+	h.edits++
 	for _, l := range h.links {
 		send(l.conn, message)
 	}
@@ -302,6 +386,13 @@ func (h *host) stop() {
 		h.engine.Forget(h.ledger.History[i].id())
 	}
 	h.applicants, h.links = nil, nil
+}
+
+// noteAddrs writes down where the connected users are.
+func (h *host) noteAddrs() {
+	for _, l := range h.links {
+		h.ledger.find(l.user).Addrs = addrTexts(l.conn.Addrs())
+	}
 }
 
 func addrTexts(addrs []netip.AddrPort) []string {

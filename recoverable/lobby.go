@@ -86,6 +86,7 @@ func (p *Party) Clear() error {
 			r.Reclaims, r.Expiry = nil, 0
 		}
 		h.engine.Clear()
+		h.edits++
 		h.settling = true
 		return nil
 	})
@@ -102,7 +103,7 @@ func (p *Party) Settle() error {
 }
 
 func (h *host) settled() bool {
-	return !slices.ContainsFunc(h.links, func(l *link) bool { return !l.arrived }) && h.engine.Settled()
+	return len(h.awaited) == 0 && !slices.ContainsFunc(h.links, func(l *link) bool { return !l.arrived }) && h.engine.Settled()
 }
 
 // ReplaceInvite makes the invite worthless, and brings another in an EventInvite.
@@ -117,6 +118,7 @@ func (p *Party) ReplaceInvite() error {
 			return err
 		}
 		h.key = key
+		h.edits++
 		for _, a := range h.applicants {
 			h.putOff(a) // whoever came with the old invite finds it dead
 		}
@@ -150,6 +152,7 @@ func (p *Party) Ban(user ecs.UserID, message string) error {
 				return fmt.Errorf("%w: there are %d bans; lift one, or replace the invite", ErrLimit, MaxBans)
 			}
 			h.ledger.Bans = append(h.ledger.Bans, account)
+			h.edits++
 		}
 		for i := range h.ledger.History {
 			if r := &h.ledger.History[i]; r.Account == account && r.id() != h.user {
@@ -166,6 +169,7 @@ func (p *Party) Unban(user ecs.UserID) error {
 	return p.asHost(func(h *host) error {
 		account := h.accountOf(user)
 		h.ledger.Bans = slices.DeleteFunc(h.ledger.Bans, func(id ecs.UserID) bool { return id == account })
+		h.edits++
 		return nil
 	})
 }
@@ -179,10 +183,13 @@ func (h *host) accountOf(user ecs.UserID) ecs.UserID {
 
 func (h *host) expel(r *record, code closeCode, message string) {
 	reason := farewells[code].reason
-	if l := h.link(r.id()); l != nil {
+	switch l := h.link(r.id()); {
+	case l != nil:
 		closeWith(l.conn, code, message)
 		h.depart(l, Left, reason)
-	} else {
+	case h.awaits(r.id()):
+		h.stopAwaiting(r, Left, reason)
+	default:
 		h.unseat(r, reason)
 	}
 	h.expect(r, 0)

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"reflect"
 	"sync"
+	"time"
 
 	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/recoverable/internal/election"
 	"github.com/tandem/tandem/snapshot"
 )
 
@@ -17,16 +19,24 @@ import (
 //	hello        ->
 //	             <-        welcome, or schema if the fingerprints differ
 //	schema       ->        (only in answer to one)
-//	seat         ->
-//	             <-        user, forget, info
+//	seat, report ->
+//	             <-        user, forget, info, heirs, meet, legacy, handover
+//
+// A host that has found another sends a claim in place of a hello, and gets one back.
 const (
-	kindHello   = 1
-	kindSchema  = 2 // snapshot.AppendDescriptions
-	kindWelcome = 3
-	kindSeat    = 4
-	kindUser    = 5 // an entry
-	kindForget  = 6 // a user ID
-	kindInfo    = 7 // an Info
+	kindHello    = 1
+	kindSchema   = 2 // snapshot.AppendDescriptions
+	kindWelcome  = 3
+	kindSeat     = 4
+	kindUser     = 5 // an entry
+	kindForget   = 6 // a user ID
+	kindInfo     = 7 // an Info
+	kindHeirs    = 8
+	kindMeet     = 9
+	kindReport   = 10
+	kindLegacy   = 11
+	kindHandover = 12
+	kindClaim    = 13
 )
 
 // protocolVersion covers the control messages and all that the engine sends.
@@ -37,6 +47,8 @@ const (
 	maxHello = MaxToken + 4<<10
 	// maxSeat leaves room for a name.
 	maxSeat = 4 * MaxName
+	// maxReport leaves room for a path to every user.
+	maxReport = 10 * maxPaths
 )
 
 var errNonsense = errors.New("a control message makes no sense")
@@ -56,6 +68,9 @@ type hello struct {
 	As    ecs.UserID
 	Name  string
 	Token []byte
+	// Willing says that the guest may be a standby, and Authenticates that it would
+	// check applicants' tokens as a host.
+	Willing, Authenticates bool
 }
 
 // mark names a connection by its handshake, or a process by its first connection.
@@ -66,6 +81,52 @@ type welcome struct {
 	Credential []byte
 	Info       Info
 	Users      []entry
+	Claim      claim
+	// Carried says that a new host has never counted the guest as away.
+	Carried bool
+}
+
+// claim is a host's proof that it is one, and its signature of the connection.
+type claim struct {
+	User      ecs.UserID
+	News      election.Message
+	Signature election.Signature
+}
+
+// heirs names the standbys, the best first, and where to look for a new host.
+type heirs struct {
+	Users []ecs.UserID
+	Addrs []string
+}
+
+// meeting introduces another member.
+type meeting struct {
+	Member       election.ID
+	User         ecs.UserID
+	Introduction []byte
+}
+
+// report is a voter's word on how good a host it would be.
+type report struct {
+	Ready bool
+	// Reached lists, in rising order, the members to which it has a path. RTT is their mean.
+	Reached []election.ID
+	RTT     time.Duration
+}
+
+// legacy is what a standby needs besides the world.
+type legacy struct {
+	Key []byte
+	// Ledger is the body of a save, without a world.
+	Ledger []byte
+	// Rivals are the users who have been given the key.
+	Rivals []ecs.UserID
+}
+
+// handover is a host's last message. Settled and Stays are for [election.Node.Inherit].
+type handover struct {
+	News           election.Message
+	Settled, Stays bool
 }
 
 // seat is a guest's wish for its own name and ready flag.

@@ -3,8 +3,10 @@ package recoverable
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/recoverable/internal/election"
 	"github.com/tandem/tandem/transport"
 )
 
@@ -27,7 +29,9 @@ func (g *guest) readAnswer() error {
 	if kind != kindWelcome || err != nil || !w.valid() || credential.UnmarshalBinary(w.Credential) != nil {
 		return codeFault.explain(errNonsense.Error()).err
 	}
-	g.enter(w, credential)
+	if g.takeClaim(w.Claim) {
+		g.enter(w, credential)
+	}
 	return nil
 }
 
@@ -38,10 +42,15 @@ func (w welcome) valid() bool {
 
 // enter makes the dial the connection.
 func (g *guest) enter(w welcome, credential transport.Credential) {
-	if g.conn != nil {
+	if g.conn != nil && g.node.Host() != g.connHost {
+		g.conn.SetTimeout(time.Nanosecond)
+		closeWith(g.conn, codeRetry, "")
+		g.moveOn()
+	} else if g.conn != nil {
 		closeWith(g.conn, codeRetry, "")
 		g.letGo(transport.ErrTimeout)
 	}
+	g.changeHost(w)
 	g.conn, g.dial = g.dial, nil
 	g.greeted, g.invited, g.offered, g.deadline = false, false, "", 0
 	g.user = w.User
@@ -136,6 +145,24 @@ func (g *guest) takeNews(kind byte, body []byte) (ok bool) {
 		info, err := unmarshal[Info](body)
 		if ok = err == nil && info.valid(); ok {
 			g.setInfo(info)
+		}
+	case kindHeirs:
+		h, err := unmarshal[heirs](body)
+		if ok = err == nil && len(h.Users) <= election.MaxStandbys && len(h.Addrs) <= maxTicketAddrs; ok {
+			g.heirs = h
+			g.keepTicket()
+		}
+	case kindMeet:
+		m, err := unmarshal[meeting](body)
+		ok = err == nil && g.takeMeeting(m)
+	case kindLegacy:
+		l, err := unmarshal[legacy](body)
+		ok = err == nil && g.takeLegacy(l)
+	case kindHandover:
+		h, err := unmarshal[handover](body)
+		if ok = err == nil; ok {
+			g.handover = &h
+			g.node.Step(g.now, g.connHost, h.News)
 		}
 	}
 	return ok

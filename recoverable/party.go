@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/recoverable/internal/election"
 	"github.com/tandem/tandem/replication"
 	"github.com/tandem/tandem/snapshot"
 	"github.com/tandem/tandem/transport"
@@ -34,6 +35,18 @@ type Party struct {
 	state  State
 	err    error
 
+	// run names this process, and node is its share of the election. A guest has
+	// neither until it has reached a host.
+	run   mark
+	node  *election.Node
+	heirs heirs
+	// held keeps events, while holding is set, until a new host's world is whole.
+	held    []Event
+	holding bool
+
+	// now is the election's clock, which a sleep moves on in full.
+	began    time.Time
+	now      time.Duration
 	lastTick time.Time
 	started  bool
 	early    []Event           // from before the first Receive
@@ -60,6 +73,7 @@ func newParty(config Config, endpoint *transport.Endpoint, profile *Profile, eng
 		profile:     profile,
 		engine:      engine,
 		disk:        disk{inline: config.Inline},
+		began:       endpoint.Now(),
 		lastTick:    endpoint.Now(),
 	}, nil
 }
@@ -100,7 +114,7 @@ func (p *Party) Receive() {
 		case !ok:
 			now := p.endpoint.Now()
 			elapsed := min(max(now.Sub(p.lastTick), 0), longestTick)
-			p.lastTick = now
+			p.lastTick, p.now = now, now.Sub(p.began)
 			p.role().tick(elapsed)
 			return
 		case event.Kind == transport.EventClosed:
@@ -115,15 +129,26 @@ func (p *Party) Receive() {
 
 // Send ends a tick: it puts all that is queued on the wire.
 func (p *Party) Send() {
+	if p.guest != nil && p.guest.waitUntil != 0 {
+		p.guest.migrate() // the engine may have read the last words since
+	}
+	if p.host != nil {
+		p.host.sendLegacies()
+	}
 	if p.state != Ended {
 		p.endpoint.Flush()
 	}
 }
 
 func (p *Party) emit(event Event) {
-	if !p.started {
+	switch {
+	case !p.started:
 		p.early = append(p.early, event)
-	} else if p.config.Emit != nil {
+	case p.holding && event.Kind != EventState:
+		if p.held = append(p.held, event); len(p.held) == maxHeld {
+			p.emitHeld()
+		}
+	case p.config.Emit != nil:
 		p.config.Emit(event)
 	}
 }
@@ -135,6 +160,8 @@ func (p *Party) refreshState() {
 		state = Ended
 	case p.guest != nil && !p.guest.played:
 		state = Connecting
+	case p.guest != nil && p.guest.migrating:
+		state = Migrating
 	case p.guest != nil && (!p.guest.whole || p.guest.blip):
 		state = Reconnecting
 	case p.info.Lobby:
@@ -209,12 +236,17 @@ func (p *Party) Accept(code string) error {
 }
 
 // Leave takes this peer out of the session, or cancels its connecting or
-// reconnecting, and closes the endpoint. The world stays as it is. When a host
-// leaves, its guests end with [ErrHostLeft]. A second call does nothing.
+// reconnecting, and closes the endpoint. The world stays as it is. A host hands
+// over first; with no standby, its guests end with [ErrHostLeft]. A second call does nothing.
 func (p *Party) Leave() {
 	switch {
 	case p.host != nil:
-		p.end(codeHostLeft, Quit, nil)
+		code := codeHostLeft
+		if heir := p.host.heir(""); heir != nil {
+			p.host.bequeath(heir, false)
+			code = codeMoved
+		}
+		p.end(code, Quit, nil)
 	case p.guest != nil:
 		p.end(codeQuit, Quit, nil)
 	}
@@ -239,7 +271,8 @@ func (p *Party) end(code closeCode, reason Reason, err error) {
 	} else {
 		p.engine.Follow(nil)
 	}
-	p.host, p.guest, p.err = nil, nil, err
+	p.host, p.guest, p.heirs, p.err = nil, nil, heirs{}, err
+	p.emitHeld()
 	p.endpoint.Close(uint16(code), "")
 	p.refreshState()
 	p.emit(Event{Kind: EventEnded, Reason: reason, Err: err})

@@ -149,7 +149,7 @@ func (p *Party) update(e entry) {
 // setInfo stores info, and emits what has changed.
 func (p *Party) setInfo(info Info) {
 	old := p.info
-	p.info = info
+	p.info, old.Host = info, info.Host // a change of host has an event of its own
 	if old.ID != "" && old != info {
 		p.emit(Event{Kind: EventLobby})
 	}

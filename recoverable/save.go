@@ -58,9 +58,7 @@ func (p *Party) Save(path string) error {
 		if len(p.disk.writes) >= maxWrites {
 			return fmt.Errorf("%w: %d saves are still being written; wait for their events", ErrLimit, maxWrites)
 		}
-		for _, l := range h.links {
-			h.ledger.find(l.user).Addrs = addrTexts(l.conn.Addrs())
-		}
+		h.noteAddrs()
 		body, err := appendLedger(nil, h.key.Public(), &h.ledger)
 		if err != nil {
 			return err

@@ -9,7 +9,10 @@ import (
 )
 
 // maxTicketAddrs bounds the addresses that a ticket gathers as the host moves.
-const maxTicketAddrs = 8
+const maxTicketAddrs = 12
+
+// addrsPerHeir leaves room among them for the host's and each standby's.
+const addrsPerHeir = 4
 
 // The body of a ticket file is a storedTicket, as a msgpack array of its fields.
 var ticketFormat = envelope.Format{Kind: "tandem ticket", Version: 1}

@@ -9,6 +9,9 @@ import (
 const (
 	controlChannel transport.Channel = 0
 	engineChannel  transport.Channel = 1
+	// electionChannel carries each election.Message as a msgpack array of its
+	// fields, and beats, which are one byte.
+	electionChannel transport.Channel = 2
 )
 
 // maxControlBacklog is how far a peer may fall behind in reading control

@@ -77,7 +77,7 @@ func (l *link) withholds(p *part) bool { return p.ForStandbys && l.engine.hostin
 // shows or hides what follows from that.
 func (l *link) startFeeding() error {
 	e := l.engine
-	if l.fed == l.trusted() || !l.ready && !l.introducing {
+	if !e.hosting || l.fed == l.trusted() || !l.ready && !l.introducing {
 		return nil
 	}
 	l.fed, l.feeding = !l.fed, true
@@ -120,7 +120,7 @@ func (l *link) showAgain(ent *entity) {
 }
 
 func (l *link) finishFeeding() error {
-	if l.feeding {
+	if l.feeding && l.engine.hosting {
 		l.feeding = false
 		l.queue(append(l.begin(recordStandby), standbyDone))
 	}

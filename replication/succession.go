@@ -103,6 +103,12 @@ func (e *Engine) Succeed(awaited []ecs.UserID) {
 	for _, user := range awaited {
 		e.newLink(user).awaited = true
 	}
+	for _, ent := range e.everyEntity() {
+		// Where only the host writes, the last one no longer writes its own.
+		if e.config.HostWrites && !ent.claim.Away {
+			e.Assign(ent.id, Claim{Owner: ent.claim.Owner})
+		}
+	}
 }
 
 func (s *shape) flowing() (set ecs.Set) {

@@ -123,7 +123,7 @@ func (n *Network) unsettled(p *Peer) bool {
 	if !p.running() {
 		return false
 	}
-	if state := p.Session.State(); state == tandem.StateConnecting || state == tandem.StateReconnecting {
+	if state := p.Session.State(); state == tandem.StateConnecting || state == tandem.StateReconnecting || state == tandem.StateMigrating {
 		return slices.ContainsFunc(n.peers, func(host *Peer) bool {
 			return host.running() && host.Session.IsHost() && !n.isCut(p, host) && !n.isCut(host, p)
 		})

@@ -1,0 +1,62 @@
+package tandem
+
+import "github.com/tandem/tandem/recoverable"
+
+// Errors about changing hosts.
+var (
+	ErrNoStandby  = recoverable.ErrNoStandby
+	ErrNotStandby = recoverable.ErrNotStandby
+	ErrHostAlive  = recoverable.ErrHostAlive
+	ErrNoMajority = recoverable.ErrNoMajority // in an EventWarning
+	ErrSuperseded = recoverable.ErrSuperseded // it ends a dedicated host
+)
+
+// WithStandbys has the host ask the game who may be a standby. Of those, it picks
+// two. A standby is sent everything, hidden or not, and the key that lets it host.
+//
+// By default anyone may be one, except on a dedicated host and in a game with
+// secrets: owner-only fields, or any use of [Session.SetVisibility] to hide. The
+// hook is called several times a second, inside Receive, and its answer may change.
+func WithStandbys(may func(user UserID) bool) Option {
+	return option(func(s *settings) { s.party.Standby = may })
+}
+
+// WithoutMigration makes a host that has no standbys, so that the session ends with
+// it, and a guest that is never a standby.
+func WithoutMigration() Option { return option(func(s *settings) { s.party.NoMigration = true }) }
+
+// ForStandbys is for state that only a host needs, such as an enemy's plan or a
+// random seed. Other guests hold the zero value. Only the host's changes count.
+func ForStandbys() TypeOption {
+	return TypeOption{func(o *typeOptions) { o.forStandbys = true }}
+}
+
+// Standbys lists the users who are ready to succeed the host, the best first. Later
+// changes leave the slice as it is; do not change it yourself.
+func (s *Session[E]) Standbys() []UserID { return s.party.Standbys() }
+
+// HasMajority reports whether this peer hosts and most of the voters hear it. A host
+// without them plays on, after an [EventWarning] with [ErrNoMajority].
+func (s *Session[E]) HasMajority() bool { return s.party.HasMajority() }
+
+// HandOver makes one of [Session.Standbys] the host, or with an empty ID the best
+// one. What the game has done so far goes with it. This peer plays on as a guest.
+// [Session.Close] hands over by itself.
+func (s *Session[E]) HandOver(to UserID) error {
+	if err := s.mayChangeWorld(); err != nil {
+		return err
+	}
+	if !s.IsHost() {
+		return ErrNotHost
+	}
+	if err := s.Send(); err != nil {
+		return err
+	}
+	return s.changeWorld(func() error { return s.party.HandOver(to) })
+}
+
+// TakeOver stops waiting for a lost host, and hosts from here. It is for a standby
+// that is too alone for an election, as one of two players is. If the real host
+// turns out to be alive, this peer becomes its guest again, and what happened here
+// in the meantime is discarded.
+func (s *Session[E]) TakeOver() error { return s.changeWorld(s.party.TakeOver) }

@@ -1,0 +1,273 @@
+package recoverable
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/recoverable/internal/election"
+	"github.com/tandem/tandem/replication"
+)
+
+const (
+	// beatGap is the time between a host's beats to a voter. The voter's endpoint
+	// acknowledges them whatever its game is doing, which renews the host's lease.
+	beatGap = 250 * time.Millisecond
+	// lonelyAfter outlasts a new host's wait for its leases, and a lossy link's lapses.
+	lonelyAfter = 3 * time.Second
+	// introduceAgain is when two members who have found no path try once more.
+	introduceAgain = time.Minute
+	// heirSilence is how long a standby may have been silent and still be handed the session.
+	heirSilence = 750 * time.Millisecond
+)
+
+var beat = []byte{0}
+
+// standing is what a host knows of a guest as a voter and a standby.
+type standing struct {
+	member election.ID
+	// able says that its game is set up to host as this one does.
+	able, eligible, votes, fed bool
+	report                     report
+	// legacy is the host's count of edits in the last one that this guest was sent.
+	legacy uint64
+	// beatAt is when the last beat was sent, and beating is set until it is acknowledged.
+	beatAt  time.Duration
+	beating bool
+	// met holds when it was introduced to each other member, as a possible successor.
+	met map[election.ID]time.Duration
+}
+
+// enlist makes a new link's guest a member.
+func (h *host) enlist(l *link, hello hello) {
+	member := memberOf(hello.Public, hello.Run)
+	if old, ok := h.members[l.user]; ok && old != member.ID {
+		h.node.Lose(h.now, old, election.Replaced)
+	}
+	h.members[l.user], l.member = member.ID, member.ID
+	l.able = hello.Willing && (h.config.Authenticate == nil || hello.Authenticates)
+	l.report.Ready = l.carried && slices.Contains(h.node.Roll().Standbys, l.member)
+	h.node.Admit(member)
+	send(l.conn, encode(h.heirs, kindHeirs))
+	h.edits++
+	h.steerAt = 0
+}
+
+// discharge tells the election that a user is away.
+func (h *host) discharge(user ecs.UserID, why election.Absence) {
+	if member, ok := h.members[user]; ok {
+		h.node.Lose(h.now, member, why)
+		for _, l := range h.links {
+			delete(l.met, member)
+		}
+	}
+	h.steerAt = 0
+}
+
+func (h *host) trust(l *link) replication.Trust {
+	switch c := &h.config; {
+	case c.NoMigration || !l.able:
+	case c.Standby != nil:
+		if c.Standby(l.user) {
+			return replication.Trusted
+		}
+	case !c.Dedicated && !h.engine.HasSecrets():
+		return replication.TrustedUnlessSecret
+	}
+	return replication.Untrusted
+}
+
+// steer keeps the session ready for the loss of this host.
+func (h *host) steer(elapsed time.Duration) {
+	if h.lonely < lonelyAfter {
+		// After a stall the leases have run out, and the voters need time to renew them.
+		if h.lonely += min(elapsed, steerGap); h.lonely >= lonelyAfter {
+			h.emit(Event{Kind: EventWarning, Err: ErrNoMajority})
+		}
+	}
+	if h.now < h.steerAt {
+		return
+	}
+	h.steerAt = h.now + steerGap
+	for _, l := range h.links {
+		if h.readBallots(l.conn, l.member); l.votes {
+			h.beat(l)
+		}
+		l.eligible = h.trust(l) != replication.Untrusted
+		h.node.Rate(l.member, election.Fitness{Eligible: l.eligible, Ready: l.report.Ready, Reach: h.reach(l), RTT: l.report.RTT})
+	}
+	version := h.node.Roll().Version
+	if h.node.Tick(h.now); h.node.Roll().Version != version {
+		h.steerAt = h.now
+	}
+	if h.node.HasMajority(h.now) {
+		h.lonely = 0
+	}
+	for _, l := range h.links {
+		_, l.votes = h.node.Roll().Voter(l.member)
+		h.feed(l)
+		h.introduce(l)
+	}
+	h.publishHeirs()
+	h.scout()
+}
+
+func (h *host) beat(l *link) {
+	if _, unacked := l.conn.Backlog(electionChannel); unacked > 0 || l.conn.Err() != nil {
+		return
+	}
+	if l.beating {
+		h.node.Confirm(l.member, l.beatAt)
+	}
+	if l.beating = h.now-l.beatAt >= beatGap-steerGap/2; l.beating {
+		l.beatAt = h.now
+		closeIfStuck(l.conn, l.conn.SendMessage(electionChannel, beat))
+	}
+}
+
+// reach counts the present members to which a guest says that it has a path.
+func (h *host) reach(l *link) (n int) {
+	if len(l.report.Reached) > 0 {
+		for _, other := range h.links {
+			if _, ok := slices.BinarySearch(l.report.Reached, other.member); ok {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+func (h *host) feed(l *link) {
+	trust := replication.Untrusted
+	if l.eligible && h.node.Feeds(l.member) {
+		trust = h.trust(l)
+	}
+	h.engine.SetTrust(l.user, trust)
+	was := l.fed
+	if l.fed = trust != replication.Untrusted; l.fed && !was {
+		if h.edits++; !slices.Contains(h.rivals, l.user) {
+			h.rivals = append(h.rivals, l.user)
+		}
+	}
+}
+
+// sendLegacies brings the standbys' copies of the ledger up to date. One whose
+// link is busy gets only the newest, when there is room.
+func (h *host) sendLegacies() {
+	if h.legacySent == h.edits {
+		return
+	}
+	h.legacySent = h.edits
+	for _, l := range h.links {
+		if !l.fed || l.legacy == h.edits {
+			continue
+		}
+		if unsent, _ := l.conn.Backlog(controlChannel); unsent > maxBallot {
+			h.legacySent = 0
+		} else {
+			h.sendLegacy(l)
+		}
+	}
+}
+
+func (h *host) sendLegacy(l *link) {
+	l.legacy = h.edits
+	h.noteAddrs()
+	key, err := h.key.MarshalBinary()
+	var body, message []byte
+	if err == nil {
+		body, err = appendLedger(nil, h.key.Public(), &h.ledger)
+	}
+	if err == nil {
+		message, err = marshal([]byte{kindLegacy}, legacy{Key: key, Ledger: body, Rivals: h.rivals})
+	}
+	if err != nil {
+		h.emit(Event{Kind: EventWarning, Err: err})
+		return
+	}
+	send(l.conn, message)
+}
+
+// introduce has a possible successor make paths to the other members.
+func (h *host) introduce(l *link) {
+	if !l.votes || !l.eligible {
+		l.met = nil
+		return
+	}
+	for _, other := range h.links {
+		at, met := l.met[other.member]
+		_, reached := slices.BinarySearch(l.report.Reached, other.member)
+		if _, theirs := other.met[l.member]; other == l || theirs || met && (reached || h.now-at < introduceAgain) {
+			continue
+		}
+		forOne, forOther, err := h.endpoint.Introduce(l.conn, other.conn)
+		if err != nil {
+			continue // one of them has just gone
+		}
+		if l.met == nil {
+			l.met = map[election.ID]time.Duration{}
+		}
+		l.met[other.member] = h.now
+		send(l.conn, encode(meeting{other.member, other.user, forOne}, kindMeet))
+		send(other.conn, encode(meeting{l.member, l.user, forOther}, kindMeet))
+	}
+}
+
+// publishHeirs tells everyone who the standbys are and where, for their tickets.
+func (h *host) publishHeirs() {
+	roll := h.node.Roll()
+	if h.heirsOf == roll.Version {
+		return
+	}
+	h.heirsOf = roll.Version
+	var next heirs
+	var addrs []netip.AddrPort
+	for _, member := range roll.Standbys {
+		for i := range h.ledger.History {
+			r := &h.ledger.History[i]
+			if h.members[r.id()] != member {
+				continue
+			}
+			if l := h.link(r.id()); l != nil {
+				r.Addrs = addrTexts(l.conn.Addrs())
+			}
+			next.Users = append(next.Users, r.id())
+			addrs = append(addrs, parseAddrs(r.Addrs[:min(len(r.Addrs), addrsPerHeir)])...)
+		}
+	}
+	if next.Addrs = addrTexts(addrs); slices.Equal(next.Users, h.heirs.Users) && slices.Equal(next.Addrs, h.heirs.Addrs) {
+		return
+	}
+	h.heirs = next
+	h.broadcast(encode(next, kindHeirs))
+	if h.user != "" && len(addrs) > 0 {
+		// If this host is killed, it comes back as a guest of one of them.
+		h.storeTicket(h.ownTicket(addrs))
+	}
+}
+
+func (h *host) ownTicket(addrs []netip.AddrPort) Ticket {
+	return Ticket{h.config.Game, h.user, h.key.Credential([]byte(h.user)), h.endpoint.LocalAddr().Port(), addrs}
+}
+
+// heir returns the link of a standby that can be handed the session, or nil.
+func (h *host) heir(user ecs.UserID) *link {
+	for _, member := range h.node.Roll().Standbys {
+		for _, l := range h.links {
+			if l.member == member && (user == "" || l.user == user) && h.trust(l) != replication.Untrusted &&
+				l.conn.Err() == nil && l.conn.Silence() < heirSilence {
+				return l
+			}
+		}
+	}
+	return nil
+}
+
+// bequeath passes everything to an heir. The connections deliver it as they close.
+func (h *host) bequeath(heir *link, stays bool) {
+	h.sendLegacy(heir)
+	h.engine.Bequeath(heir.user)
+	settled := h.node.HandOver(h.now, heir.member)
+	h.broadcast(encode(handover{News: h.node.News(), Settled: settled, Stays: stays}, kindHandover))
+}

@@ -1,0 +1,85 @@
+package election
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// A new standby costs a whole world, so it must be better for this long,
+	betterFor = 3 * time.Second
+	// and if only faster, by a quarter and by this much.
+	fasterBy = 10 * time.Millisecond
+)
+
+// Fitness says how good a host a member would make.
+type Fitness struct {
+	// Eligible is set if the game allows it, and Ready if it holds all that it needs.
+	Eligible, Ready bool
+	// Reach counts the other members to which it has a path, and RTT is their mean.
+	Reach int
+	RTT   time.Duration
+}
+
+func (f Fitness) beats(g Fitness) bool {
+	return f.Reach > g.Reach || f.Reach == g.Reach && f.RTT+fasterBy < g.RTT*3/4
+}
+
+// ranking orders the eligible voters, the best first.
+type ranking struct {
+	order []ID
+	// inOrder is when no voter last beat the one above it.
+	inOrder time.Duration
+	scratch []ID
+}
+
+// Rate tells a host how fit a member is.
+func (n *Node) Rate(id ID, fitness Fitness) {
+	if f := n.office.find(id); f != nil {
+		f.Fitness = fitness
+	}
+}
+
+// Feeds reports whether a host should send a member all that a standby holds: it is
+// one, or will be once it is ready.
+func (n *Node) Feeds(id ID) bool {
+	order := n.office.ranking.order
+	return slices.Contains(order[:min(len(order), MaxStandbys)], id) || slices.Contains(n.roll.Standbys, id)
+}
+
+func (n *Node) nameStandbys(now time.Duration) {
+	o, r := n.office, &n.office.ranking
+	runs := func(id ID) bool {
+		f := o.find(id)
+		_, votes := n.roll.Voter(id)
+		return votes && f != nil && f.Eligible && f.absence == 0
+	}
+	r.order = slices.DeleteFunc(r.order, func(id ID) bool { return !runs(id) })
+	for _, v := range n.roll.Voters {
+		if runs(v.ID) && !slices.Contains(r.order, v.ID) {
+			r.order = append(r.order, v.ID)
+		}
+	}
+	inOrder := true
+	for i := len(r.order) - 1; i > 0; i-- {
+		if o.find(r.order[i]).beats(o.find(r.order[i-1]).Fitness) {
+			if inOrder = false; now-r.inOrder >= betterFor {
+				r.order[i], r.order[i-1] = r.order[i-1], r.order[i]
+			}
+		}
+	}
+	if inOrder {
+		r.inOrder = now
+	}
+
+	// One who has been outranked stays until the better one is ready.
+	r.scratch = r.scratch[:0]
+	for _, id := range r.order {
+		if len(r.scratch) < MaxStandbys && o.find(id).Ready && n.Feeds(id) {
+			r.scratch = append(r.scratch, id)
+		}
+	}
+	if !slices.Equal(r.scratch, n.roll.Standbys) {
+		n.issue(n.roll.Voters, r.scratch)
+	}
+}

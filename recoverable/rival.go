@@ -1,0 +1,146 @@
+package recoverable
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/transport"
+)
+
+// scoutPause follows a meeting with another host that came to nothing.
+const scoutPause = 5 * time.Second
+
+// scouting is a host's search for another host of its session: the one that it
+// replaced, or one that was elected while it was cut off. It dials those absent
+// users who hold the session's key, and only a host answers.
+type scouting struct {
+	dial  *transport.Conn
+	addrs []netip.AddrPort
+	// due is when to look again at whom to dial.
+	due time.Duration
+	// dedicated is where the last host was, if it had no user, until dedicatedUntil.
+	dedicated      []netip.AddrPort
+	dedicatedUntil time.Duration
+}
+
+// rival is another host's claim, waiting to be weighed at the end of the tick.
+type rival struct {
+	conn  *transport.Conn
+	claim claim
+}
+
+func (h *host) scout() {
+	s := &h.scouting
+	if h.now < s.due {
+		return
+	}
+	s.due = h.now + time.Second
+	var addrs []netip.AddrPort
+	if h.ledger.Clock < s.dedicatedUntil {
+		addrs = slices.Clone(s.dedicated)
+	}
+	for _, user := range slices.Backward(h.rivals) {
+		if r := h.ledger.find(user); r != nil && r.Entry.User.Presence == Dropped && h.link(user) == nil {
+			addrs = append(addrs, parseAddrs(r.Addrs[:min(len(r.Addrs), addrsPerHeir)])...)
+		}
+	}
+	if len(addrs) > 0 {
+		// On another LAN a rival may have this very address.
+		own := h.endpoint.Diagnosis().Local
+		addrs = slices.DeleteFunc(addrs, func(addr netip.AddrPort) bool { return slices.Contains(own, addr) })
+	}
+	if slices.Equal(addrs, s.addrs) {
+		return
+	}
+	h.stopScouting(0)
+	if s.addrs = addrs; len(addrs) > 0 {
+		s.dial, _ = h.endpoint.Redial(h.key.Credential([]byte(h.user)), addrs, 0) // with no room for it, the rival may still call
+	}
+}
+
+func (h *host) stopScouting(pause time.Duration) {
+	s := &h.scouting
+	if s.dial != nil {
+		closeWith(s.dial, codeRetry, "")
+	}
+	s.dial, s.addrs, s.due = nil, nil, max(s.due, h.now+pause)
+}
+
+// takeClaim reports whether a message is another host's claim, and keeps it if so.
+func (h *host) takeClaim(conn *transport.Conn, message []byte) bool {
+	kind, body := split(message)
+	if kind != kindClaim || len(body) > maxBallot {
+		return false
+	}
+	c, err := unmarshal[claim](body)
+	if err == nil {
+		h.claims = append(h.claims, rival{conn, c})
+	}
+	return err == nil
+}
+
+// weighClaims steps down for a rival of higher rank, and tells any other who hosts.
+func (h *host) weighClaims() {
+	if dial := h.scouting.dial; dial != nil {
+		if message, ok := dial.ReadMessage(controlChannel); ok && !h.takeClaim(dial, message) {
+			h.stopScouting(scoutPause)
+		}
+	}
+	for len(h.claims) > 0 {
+		r := h.claims[0]
+		h.claims = slices.Delete(h.claims, 0, 1)
+		if r.claim.madeOn(r.conn) && h.node.Yield(h.now, r.claim.News) {
+			closeWith(r.conn, codeRetry, "")
+			h.stepDown(r.claim.User, r.conn.Addrs())
+			return
+		}
+		if r.conn == h.scouting.dial {
+			h.stopScouting(scoutPause)
+		} else {
+			send(r.conn, encode(h.claimOn(r.conn), kindClaim))
+			closeWith(r.conn, codeRetry, "")
+		}
+	}
+}
+
+// stepDown makes this peer a guest of the host that its election now names, and
+// sends its own guests there too.
+func (h *host) stepDown(successor ecs.UserID, addrs []netip.AddrPort) {
+	p := h.Party
+	addrs = slices.Concat(addrs[:min(len(addrs), addrsPerHeir)], parseAddrs(h.heirs.Addrs))
+	p.heirs = heirs{Addrs: addrTexts(addrs[:min(len(addrs), maxTicketAddrs)])}
+	h.broadcast(encode(p.heirs, kindHeirs))
+	for _, l := range h.links {
+		sendBallot(l.conn, p.node.News())
+		closeWith(l.conn, codeMoved, "")
+	}
+	for _, a := range h.applicants {
+		h.putOff(a)
+	}
+	for _, r := range h.claims {
+		closeWith(r.conn, codeRetry, "")
+	}
+	h.stopScouting(0)
+	if p.user == "" {
+		p.end(codeMoved, HostClosed, ErrSuperseded)
+		return
+	}
+	h.stop()
+	p.endpoint.StopHosting()
+	self, _ := p.Lookup(p.user)
+	g := &guest{
+		Party: p, ticket: h.ownTicket(addrs), seat: seat{self.Name, self.Ready, p.info.Round},
+		played: true, deadline: p.config.ReconnectFor,
+	}
+	g.migration = migration{connHost: p.node.Self().ID, target: p.node.Host(), shownHost: p.user, migrating: true}
+	p.host, p.guest, p.info.Host = nil, g, successor
+	p.engine.SetMembers(g)
+	p.engine.Follow(nil)
+	p.storeTicket(g.ticket)
+	p.refreshState()
+	if err := g.call(); err != nil {
+		g.giveUp(0, err)
+	}
+}

@@ -1,0 +1,170 @@
+package recoverable
+
+import (
+	"slices"
+
+	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/recoverable/internal/election"
+	"github.com/tandem/tandem/transport"
+)
+
+// succeed makes a guest the host, which its election says that it is. before is the
+// host that it followed last.
+func (g *guest) succeed(before election.ID) {
+	p, estate := g.Party, g.estate
+	if !g.fit() {
+		g.giveUp(HostClosed, ErrHostLeft)
+		return
+	}
+	if err := p.endpoint.Host(estate.key); err != nil {
+		g.giveUp(0, err)
+		return
+	}
+	quit := false
+	// Whoever hosted is gone, unless they handed over and said that they would stay.
+	gone := []ecs.UserID{p.info.Host, g.awaitedHost}
+	if way := g.path(before); way != nil {
+		gone = append(gone, way.user)
+	}
+	if !p.node.Hosting() {
+		said := g.handover
+		if said == nil {
+			said = &handover{Stays: true}
+		}
+		p.node.Inherit(p.now, said.Settled, said.Stays)
+		if quit = !said.Stays; !quit {
+			gone = nil
+		}
+	}
+
+	h := newHost(p)
+	h.key, h.ledger, h.rivals = estate.key, estate.ledger, estate.rivals
+	h.ledger.Clock += g.clock - estate.at
+	h.lastGuest, h.graceEnds = h.ledger.Clock, h.ledger.Clock+election.Grace
+	p.config.Players, p.config.History = p.info.Players, max(p.config.History, p.info.Players)
+	p.node.SetTimeToReturn(p.config.ReconnectFor)
+	g.markSelf(Connected, 0)
+	h.mergeRoster()
+	h.rememberHost(g, quit)
+	for i := range h.ledger.History {
+		if r := &h.ledger.History[i]; r.Entry.User.Presence == Connected && r.id() != p.user {
+			h.awaited = append(h.awaited, r.id())
+		}
+	}
+	p.host, p.guest, p.heirs, p.info.Host = h, nil, heirs{}, p.user
+	p.holding = false
+	p.emitHostChanged(g.shownHost)
+	p.emitHeld()
+	p.engine.SetMembers(h)
+	p.engine.Succeed(h.awaited)
+
+	for _, way := range g.paths {
+		h.members[way.user] = way.member
+		if r := h.ledger.find(way.user); r != nil && way.open {
+			r.Addrs = addrTexts(way.conn.Addrs())
+			h.ways[way.user] = way.conn
+			h.greet(way.conn)
+		}
+	}
+	h.takeUpUsers(gone, quit)
+	h.setSeat(p.user, g.seat) // a wish may have been lost with the last host
+	h.publishInfo()
+	p.refreshState()
+}
+
+// mergeRoster brings a ledger up to date with what every guest was told, which is as new or newer.
+func (h *host) mergeRoster() {
+	l := &h.ledger
+	l.Locked, l.Lobby, l.Round = h.info.Locked, h.info.Lobby, h.info.Round
+	l.History = slices.DeleteFunc(l.History, func(r record) bool { return r.Entry.Visits > 0 && h.roster.index(r.id()) < 0 })
+	for _, e := range h.roster.entries {
+		r := l.find(e.User.ID)
+		if r == nil {
+			r = l.add(e.User.ID, e.User.ID)
+		}
+		r.Entry = e
+	}
+	h.ledger.find(h.user).Entry.Visits = max(h.ledger.find(h.user).Entry.Visits, 1)
+}
+
+// rememberHost notes where the last host was, to write to it and to look for it.
+func (h *host) rememberHost(g *guest, quit bool) {
+	if r := h.ledger.find(h.info.Host); r != nil {
+		r.Addrs, h.members[r.id()] = addrTexts(g.hostAddrs), g.connHost
+		h.rivals = append(slices.DeleteFunc(h.rivals, func(id ecs.UserID) bool { return id == r.id() }), r.id())
+	} else if !quit {
+		h.scouting.dedicated, h.scouting.dedicatedUntil = g.hostAddrs, h.ledger.Clock+h.config.ReconnectFor
+	}
+}
+
+// takeUpUsers does for each user what the last host may have left half done.
+func (h *host) takeUpUsers(gone []ecs.UserID, quit bool) {
+	for i := range h.ledger.History {
+		switch r := &h.ledger.History[i]; {
+		case r.id() == h.user:
+			r.Addrs, r.Key, r.Run = nil, h.endpoint.PublicKey(), h.run
+			h.restore(r)
+		case !h.awaits(r.id()):
+			if r.Entry.User.Reason != HostClosed { // a save keeps all that they had
+				h.discard(r)
+			}
+			if h.shelve(r); r.Entry.User.Presence == Dropped {
+				h.expect(r, h.config.ReconnectFor)
+			}
+		case slices.Contains(gone, r.id()) && quit:
+			h.stopAwaiting(r, Left, Quit)
+		case slices.Contains(gone, r.id()):
+			h.stopAwaiting(r, Dropped, Timeout)
+		default:
+			h.expect(r, h.config.ReconnectFor)
+		}
+	}
+}
+
+func (h *host) awaits(user ecs.UserID) bool { return slices.Contains(h.awaited, user) }
+
+// carry reports whether an applicant is a guest of the last host who has come in
+// time, and so has never been away.
+func (h *host) carry(a *applicant, r *record) bool {
+	if !h.awaits(r.id()) {
+		return false
+	}
+	if !a.isRunOf(r) {
+		h.stopAwaiting(r, Dropped, Timeout)
+		return false
+	}
+	h.unawait(r.id())
+	return true
+}
+
+func (h *host) unawait(user ecs.UserID) {
+	h.awaited = slices.DeleteFunc(h.awaited, func(id ecs.UserID) bool { return id == user })
+	delete(h.ways, user)
+}
+
+func (h *host) stopAwaiting(r *record, presence Presence, reason Reason) {
+	h.unawait(r.id())
+	r.AwaySince = h.ledger.Clock
+	h.absent(r, presence, reason)
+}
+
+// endGrace gives up on those who have not come, unless their path shows that only
+// their game has stalled.
+func (h *host) endGrace() {
+	if h.ledger.Clock < h.graceEnds {
+		return
+	}
+	for i := len(h.awaited) - 1; i >= 0; i-- {
+		if way := h.ways[h.awaited[i]]; way == nil || way.Err() != nil {
+			h.stopAwaiting(h.ledger.find(h.awaited[i]), Dropped, Timeout)
+		}
+	}
+}
+
+// announceOn tells a member, on the path that they made as guests, that this peer hosts.
+func (h *host) announceOn(conn *transport.Conn) {
+	if conn.Via() == transport.ViaIntroduction {
+		conn.SetKeepAlive(0)
+		sendBallot(conn, h.node.News())
+	}
+}
