@@ -74,6 +74,9 @@ func open[E comparable](ctx context.Context, world ecs.Binding[E], schema *Schem
 	s := &Session[E]{ctx: ctx, schema: compiled, logger: set.logger, simulated: set.transport.Network != nil}
 	set.party.Schema = compiled.Describe()
 	set.engine.World, set.engine.Schema, set.engine.Game = world.World, compiled, game[E]{s}
+	if err := s.settleTiming(set); err != nil {
+		return nil, err
+	}
 	if s.engine, err = replication.New(set.engine); err != nil {
 		return nil, err
 	}
@@ -134,6 +137,7 @@ func (s *Session[E]) listen(set *settings) (err error) {
 	if s.endpoint, err = transport.Open(set.transport); err == nil {
 		s.opened = s.endpoint.Now()
 		s.prepareParty(set)
+		err = s.SetConditions(set.conditions)
 	}
 	return err
 }

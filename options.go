@@ -28,6 +28,8 @@ type settings struct {
 	profileDir string
 	profile    *recoverable.Profile
 	logger     *slog.Logger
+	sendRate   int
+	conditions Conditions
 }
 
 func option(apply func(*settings)) Option {

@@ -24,6 +24,8 @@ type Stats struct {
 	BadWrites uint64
 	// Clamped counts the times that values were outside their range.
 	Clamped uint64
+	// Corrections counts the ticks in which a guest found its prediction wrong.
+	Corrections uint64
 }
 
 // PeerStats describes the connection to one peer. Bytes are UDP payload, counted
@@ -46,7 +48,7 @@ func (s *Session[E]) Stats() Stats {
 		Entities: s.engine.Len(), ComponentBytes: s.engine.ComponentBytes(),
 		ValueBytes: counts.ValueBytes, MessageBytes: counts.MessageBytes,
 		BadDatagrams: drops.Malformed + drops.Stranger + drops.Forged + drops.Replayed,
-		BadWrites:    counts.Dropped, Clamped: counts.Clamped,
+		BadWrites:    counts.Dropped, Clamped: counts.Clamped, Corrections: counts.Corrections,
 	}
 	add := func(user UserID, conn *transport.Conn) {
 		if conn != nil {

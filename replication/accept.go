@@ -51,6 +51,9 @@ func (e *Engine) living(id ID) *entity {
 
 func (e *Engine) acceptFromHost(ent *entity, s *state) {
 	if ent == nil {
+		if e.spent(s) {
+			return
+		}
 		ent = e.enter(s)
 		e.watchAdded(ent, s.shape.set)
 		e.emitSpawned(ent)
@@ -182,12 +185,13 @@ func (e *Engine) enter(s *state) *entity {
 	ent.claim, ent.epoch, ent.mine = s.claim, s.epoch, e.mayWrite(s.claim)
 	e.setShape(ent, s.shape)
 	e.entities.list(ent)
+	kept, foreseen := e.matchForeseen(ent)
 	if loaded {
 		set, _ := e.world.Components(ent.local)
 		e.shapeWorld(ent, set)
 		e.writeOwner(ent)
 		e.homeMoved(ent)
-	} else {
+	} else if !foreseen {
 		e.create(ent)
 	}
 
@@ -200,7 +204,7 @@ func (e *Engine) enter(s *state) *entity {
 			continue
 		}
 		e.store(ent, part, s)
-		if now || !part.flows || part.Plan.HasBlob() {
+		if (now || !part.flows || part.Plan.HasBlob()) && !kept.Has(part.id) {
 			if value := e.world.Get(ent.local, part.id); value != nil {
 				e.restorePart(ent, part, value)
 			}

@@ -73,6 +73,9 @@ func (e *Engine) pull(in *inbound, m *stream.Mirror, changed bool) {
 			}
 		}
 	}
+	if in.shape.marks != 0 {
+		e.pullMarks(in, m, changed, woken)
+	}
 }
 
 // pullRun copies a run's dirty rows. If whole is set, the rest are equal and

@@ -49,6 +49,7 @@ func (l *link) show(ent *entity) {
 			c.page, c.row = e.pages.take(key, ent)
 		}
 		c.page.restamp(c.row)
+		c.fillMarks()
 		for i := range ent.shape.parts {
 			c.fill(&ent.shape.parts[i])
 		}

@@ -12,12 +12,14 @@
 package replication
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
 
 	"github.com/tandem/tandem/ecs"
 	"github.com/tandem/tandem/replication/internal/stream"
+	"github.com/tandem/tandem/replication/internal/trail"
 )
 
 // Errors that the engine's calls return, or its warnings hold.
@@ -45,6 +47,7 @@ type Config struct {
 	Sight float32
 	// Near is the distance within which entities are sent first.
 	Near float32
+	Timing
 }
 
 // Engine replicates one world, as the host or as a guest.
@@ -77,6 +80,9 @@ type Engine struct {
 	refs       refs
 	settling   stream.Tick
 	counts     Counts
+	time       timeline
+	// predictor is nil until the game sets a step function.
+	predictor *predictor
 
 	// allowance is the credit that each link gets in this Receive.
 	allowance int
@@ -110,6 +116,7 @@ type Engine struct {
 	record   []byte
 	masks    []uint64
 	hashed   []uint32
+	spans    []trail.Span
 	lastUser ecs.UserID
 }
 
@@ -126,6 +133,7 @@ func New(config Config) (*Engine, error) {
 	if config.Near == 0 {
 		config.Near = config.Sight / 3
 	}
+	config.TickRate, config.SendPeriod = cmp.Or(config.TickRate, DefaultTickRate), max(config.SendPeriod, 1)
 	e := &Engine{
 		config: config, world: world, schema: config.Schema, game: config.Game,
 		entities: newRegistry(world, config.Seed),
@@ -190,6 +198,7 @@ func (e *Engine) Receive(now time.Duration) error {
 	e.scan()
 
 	e.eachLink((*link).readDatagrams)
+	e.keepTime()
 	e.findStrayWrites()
 	e.apply()
 
@@ -201,6 +210,7 @@ func (e *Engine) Receive(now time.Duration) error {
 		e.scan()
 	}
 	e.apply()
+	e.reconcileGuesses()
 	return nil
 }
 
@@ -222,6 +232,7 @@ func (e *Engine) Send(now time.Duration) error {
 	e.findEyes()
 	e.publishPending(true)
 	e.updateSight()
+	e.markPages()
 	e.pages.source.Commit(e.tick)
 	e.seedNewPages()
 	e.eachLink((*link).startFeeding)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tandem/tandem/ecs"
 	"github.com/tandem/tandem/replication/internal/stream"
+	"github.com/tandem/tandem/replication/internal/timing"
 )
 
 type pageID = stream.PageID
@@ -26,6 +27,7 @@ const (
 	datagramAck
 	datagramMessage
 	datagramTick
+	datagramInputs
 )
 
 const (
@@ -74,6 +76,9 @@ type link struct {
 	rebound  []*inbound
 	lastSent time.Duration
 	hostTick stream.Tick
+	// playhead and inputs are the host's, for this guest.
+	playhead timing.Playhead
+	inputs   guestInputs
 
 	allocator uint32
 	late      []*entity
@@ -249,6 +254,10 @@ func (l *link) flush() error {
 		e.buffer = ack
 		l.wire.SendDatagram(ack)
 	}
+	if !e.sendsValues() {
+		return nil
+	}
+	l.sendInputs()
 	l.sender.Send(e.now, l.wire.Budget(), l.wire.MaxDatagram()-1, l.emit)
 	if e.hosting && e.now-l.lastSent >= tickInterval {
 		l.lastSent = e.now
@@ -317,6 +326,8 @@ func (l *link) readDatagram(datagram []byte) error {
 		return l.sender.Ack(l.engine.now, r.data)
 	case kind == datagramMessage:
 		return l.readUnreliable(&r)
+	case kind == datagramInputs:
+		return l.readInputs(r.data)
 	case kind == datagramTick:
 		l.noteTick(stream.Tick(r.uint32()))
 		return nil

@@ -35,7 +35,7 @@ type Members interface {
 
 // Lead makes this peer the host.
 func (e *Engine) Lead() {
-	e.leap(stream.Tick(e.Tick()))
+	e.leap(e.inheritedTick())
 	e.changeRole(true)
 	e.adoptUnclaimed()
 }

@@ -26,6 +26,8 @@ type pageKey struct {
 	// reader is set on a page of such copies.
 	reader *link
 	weight int
+	// foreseen is set on a guest's page of the entities that it predicts.
+	foreseen bool
 }
 
 // page holds the values of up to 64 entities.
@@ -45,6 +47,8 @@ type page struct {
 	// unsent is set until the end of the first Send that has the page.
 	unsent  bool
 	emptied stream.Tick
+	// past is set if the shape has marks, and the page is not one of copies.
+	past *past
 	// edited is the tick in which, or after which, its values last changed.
 	edited stream.Tick
 }
@@ -166,7 +170,7 @@ func (e *Engine) homeKey(ent *entity) pageKey {
 		key.writer = e.writer(ent)
 		key.restricted = ent.shape.hasSecrets || ent.shape.locator != nil || e.audience.rules[ent.local] != nil
 	case !ent.mine:
-		key.writer = elsewhere
+		key.writer, key.foreseen = elsewhere, e.foresees(ent)
 		return key
 	}
 	if ent.shape.set.Has(priority) {
@@ -188,6 +192,7 @@ func (e *Engine) rehome(ent *entity) {
 		return
 	}
 	ent.home, ent.row = e.pages.take(key, ent)
+	e.settleIn(ent, old, oldRow)
 	if old == nil {
 		return
 	}

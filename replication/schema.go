@@ -35,12 +35,18 @@ type Component struct {
 	ForStandbys bool
 	// Locate, if set, reads the entity's place from a value.
 	Locate func(value []byte) (x, y float32)
+	// Interpolated and Predicted components have lanes only, and travel as Newest.
+	Interpolated, Predicted bool
+	// Blend, if set, moves an interpolated value t of the way to another.
+	Blend func(value, to []byte, t float32)
 }
 
 // Message describes a type of message.
 type Message struct {
 	Plan       *snapshot.Plan
 	Unreliable bool
+	// Input is set on a type that travels as inputs instead.
+	Input bool
 }
 
 // The components that every schema starts with. Those before synced stay local.
@@ -67,6 +73,8 @@ type Schema struct {
 	components []Component // by ecs.Component
 	types      []reflect.Type
 	messages   []Message
+	// marked is set if any component is interpolated or predicted.
+	marked, interpolates bool
 }
 
 // NewSchema puts components and messages in order of name, which must be unique.
@@ -92,6 +100,7 @@ func NewSchema(components []Component, messages []Message) (*Schema, error) {
 			return nil, fmt.Errorf("%w %v: it is registered already, by the game or by tandem itself", ErrRegistration, c.Plan.Type())
 		}
 		s.types = append(s.types, c.Plan.Type())
+		s.marked, s.interpolates = s.marked || c.Interpolated || c.Predicted, s.interpolates || c.Interpolated
 	}
 	return s, nil
 }
@@ -117,6 +126,14 @@ func (s *Schema) Message(plan *snapshot.Plan) (int, bool) {
 	return i, i >= 0
 }
 
+// Input returns the plan of a type of input, or nil.
+func (s *Schema) Input(t reflect.Type) *snapshot.Plan {
+	if i := slices.IndexFunc(s.messages, func(m Message) bool { return m.Input && m.Plan.Type() == t }); i >= 0 {
+		return s.messages[i].Plan
+	}
+	return nil
+}
+
 const resourceKind = "resource"
 
 func describesResource(d snapshot.Description) bool { return strings.HasPrefix(d.Travel, resourceKind) }
@@ -134,15 +151,24 @@ func (s *Schema) Describe() []snapshot.Description {
 		if c.Resource {
 			kind = resourceKind
 		}
+		if c.Interpolated {
+			kind += ", interpolated"
+		}
+		if c.Predicted {
+			kind += ", predicted"
+		}
 		if c.ForStandbys {
 			kind += " for standbys"
 		}
 		add(c.Plan, kind+[...]string{Newest: "", Once: " sent at spawn only", EveryChange: " with every change"}[c.Travel])
 	}
 	for _, m := range s.messages {
-		if m.Unreliable {
+		switch {
+		case m.Input:
+			add(m.Plan, "input")
+		case m.Unreliable:
 			add(m.Plan, "unreliable message")
-		} else {
+		default:
 			add(m.Plan, "message")
 		}
 	}

@@ -19,6 +19,8 @@ type component struct {
 	// column and value are scratch space: one page's lanes, and one value.
 	column []uint32
 	value  []byte
+	// scratch has room for a page of values, if the component is interpolated.
+	scratch []byte
 	// refOffsets are the places of the entity references outside the blob.
 	refOffsets []int
 	sent       uint64 // bytes
@@ -31,6 +33,9 @@ func newComponent(id ecs.Component, described Component, relation bool) componen
 		Component: described, id: id, size: plan.Size(), lanes: plan.Lanes(), relation: relation,
 		column: make([]uint32, plan.Lanes()*snapshot.Rows),
 		value:  memoryOf(reflect.New(plan.Type())),
+	}
+	if c.Interpolated {
+		c.scratch = newValues(plan, rows)
 	}
 	if plan.HasRefs() {
 		c.refOffsets = findRefOffsets(&c)
@@ -46,6 +51,11 @@ type shape struct {
 	widths []int
 	// locator is the part that says where the entity is, if any does.
 	locator *part
+	// drawn and predicted are the flowing parts of those kinds, each with the size
+	// of a frame of them. If there are any, marks is the column after the parts.
+	drawn, predicted           []timedPart
+	drawnLanes, predictedLanes int
+	marks                      int
 
 	synced, resource                       bool
 	hasBlobs, hasRefs, hasSecrets, related bool
@@ -92,6 +102,7 @@ func (e *Engine) shapeOf(components ecs.Set) *shape {
 		s.hasSecrets = s.hasSecrets || c.Plan.HasSecrets() || c.ForStandbys
 	}
 	e.findLocator(s)
+	s.findTimedParts()
 	e.shapes[set] = s
 	return s
 }

@@ -15,6 +15,8 @@ type Counts struct {
 	Dropped uint64
 	// Clamped counts the times that values were outside their range.
 	Clamped uint64
+	// Corrections counts the ticks in which a prediction turned out wrong.
+	Corrections uint64
 }
 
 // Counts returns the totals.
@@ -42,7 +44,7 @@ func (l *link) collectCosts() {
 		}
 	}
 	l.sender.Costs(func(p *stream.Page, column, bytes int) {
-		if s := shapes[p]; s != nil && column != stampColumn {
+		if s := shapes[p]; s != nil && column != stampColumn && column != s.marks {
 			s.parts[column-1].sent += uint64(bytes)
 		}
 	})
