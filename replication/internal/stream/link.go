@@ -80,7 +80,8 @@ func acknowledge(links []*link, t moment, void bool) {
 		case void || t < l.floor || l.sent-t > maxAge:
 			// One side or the other may have forgotten it.
 		case t > l.base:
-			l.acked = l.acked<<uint64(t-l.base) | 1
+			// The last baseline may be a pinned one, from before the floor.
+			l.acked = (l.acked<<uint64(t-l.base) | 1) & (2<<uint64(t-l.floor) - 1)
 			l.base = t
 		default:
 			l.acked |= 1 << uint64(l.base-t)
