@@ -103,6 +103,9 @@ func (c *connector) tick() {
 	case c.party.IsHost():
 		c.advertise()
 	default:
+		if room := c.host.room; room != nil { // a former host finds its successor there
+			c.guest.room = room.Code()
+		}
 		c.host.withdraw()
 		c.signal()
 	}

@@ -14,8 +14,8 @@ const (
 	// roomJoinTimeout leaves 30 s for probing. No person has a reply to pass on.
 	roomJoinTimeout = 40 * time.Second
 	// A guest that is out of touch looks its room up this often, in case the host
-	// has moved. After a failure it keeps within the server's allowance of wrong codes.
-	lookUpGap, lookUpRetry = time.Second, 10 * time.Second
+	// has moved. Failures slow it to maxLookUpGap, the server's allowance of wrong codes.
+	lookUpGap, maxLookUpGap = time.Second, 10 * time.Second
 	// repostGap is half the time for which a host acts on a reply.
 	repostGap = 30 * time.Second
 	// movedTimeout gives a connection up early once either end is known to have
@@ -29,6 +29,7 @@ type guestSide struct {
 	invite string // as the room last gave it
 	busy   bool   // with the server, or with a passphrase
 	due    time.Time
+	pause  time.Duration // after the last failure
 
 	// reply is the newest. The server took posted at postedAt, and the game has shown.
 	reply, posted, shown string
@@ -114,11 +115,12 @@ func (c *connector) unlock(text string) (transport.Invite, error) {
 // signal keeps a guest that is out of touch in step with its room.
 func (c *connector) signal() {
 	g := &c.guest
-	if g.room == "" {
+	// A migration has paths of its own, and a new invite would restart its dial.
+	if g.room == "" || c.party.State() == StateMigrating {
 		return
 	}
 	if !c.outOfTouch() {
-		g.reply = ""
+		g.reply, g.pause = "", 0
 		return
 	}
 	now := c.endpoint.Now()
@@ -149,7 +151,7 @@ func (c *connector) signal() {
 				c.signalFailed(reply, err)
 			case reply != "":
 				g.posted, g.postedAt = reply, now
-			case fresh && c.outOfTouch():
+			case fresh && c.party.State() != StateMigrating && !c.party.IsHost() && c.outOfTouch():
 				g.invite = text
 				g.hurry()
 				if err := c.party.dial(moved); err != nil {
@@ -163,9 +165,8 @@ func (c *connector) signal() {
 // signalFailed falls back on the players: they can carry a reply themselves.
 func (c *connector) signalFailed(reply string, err error) {
 	g := &c.guest
-	if g.reply == reply { // or else a newer one is due at once
-		g.due = c.endpoint.Now().Add(lookUpRetry)
-	}
+	g.pause = min(g.pause+lookUpGap, maxLookUpGap)
+	g.due = c.endpoint.Now().Add(g.pause)
 	if reply != "" && reply == g.reply && reply != g.shown {
 		g.shown = reply
 		c.warn(err)

@@ -106,6 +106,9 @@ func (tb *table) until(done func() bool) {
 			_ = s.Send() // the tests look at the state
 		}
 		if time.Now().After(deadline) {
+			for _, s := range tb.games {
+				tb.t.Log(s.State(), s.Err(), s.warning())
+			}
 			tb.t.Fatal("still waiting after 30 s")
 		}
 	}
@@ -189,6 +192,18 @@ func TestGameOutlivesItsServerAndKeepsItsCode(t *testing.T) {
 	tb.until(func() bool { return host.code() == code })
 	equal(t, "by the same room code", tb.join(code).State(), tandem.StatePlaying)
 	equal(t, "the first guest", guest.State(), tandem.StatePlaying)
+}
+
+func TestRoomCodeLeadsToEachNewHost(t *testing.T) {
+	tb := newTable(t)
+	first := tb.host(tandem.WithStandbys(func(tandem.UserID) bool { return true }))
+	code := first.code()
+	second := tb.join(code)
+	tb.until(func() bool { return len(first.Standbys()) == 1 })
+	check(t, first.HandOver(second.User()))
+	tb.until(func() bool { return second.code() != "" && first.State() == tandem.StatePlaying })
+	equal(t, "the successor's code", second.code(), code)
+	equal(t, "the host that it leads to", tb.join(code).Info().Host, second.User())
 }
 
 func TestServerThatAnswersNonsenseIsNamed(t *testing.T) {

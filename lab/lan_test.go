@@ -1,0 +1,68 @@
+//go:build lab
+
+package lab
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tandem/tandem"
+)
+
+func reportListings(ctx context.Context, schema *tandem.Schema) error {
+	browser, err := tandem.BrowseLAN(schema)
+	if err != nil {
+		return err
+	}
+	defer browser.Close()
+	var last []tandem.Listing
+	for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		if listings, _ := browser.Listings(); !slices.Equal(listings, last) {
+			report(gameNews{Kind: "listings", Listings: listings})
+			last = listings
+		}
+	}
+	return nil
+}
+
+func (g *game) untilListed(names string) gameNews {
+	g.t.Helper()
+	return g.until("listed "+names, func(n gameNews) bool {
+		var listed []string
+		for _, listing := range n.Listings {
+			listed = append(listed, listing.Name)
+		}
+		return n.Kind == "listings" && strings.Join(listed, " ") == names
+	})
+}
+
+func TestGamesAreListedOnTheirOwnLANUntilTheyEnd(t *testing.T) {
+	t.Parallel()
+	l := Up(t, "a=symmetric", "a2=@a", "a3=@a", "far=open")
+	browse := gamePlan{Browse: true}
+	browsers := []*game{startGame(t, l, "a2", browse), startGame(t, l, "a2", browse), startGame(t, l, "a", browse)}
+	elsewhere := startGame(t, l, "far", browse)
+	attic, cellar := startGame(t, l, "a", gamePlan{LAN: "attic"}), startGame(t, l, "a3", gamePlan{LAN: "cellar"})
+	var code string
+	for _, browser := range browsers {
+		code = browser.untilListed("attic cellar").Listings[0].Code
+	}
+
+	guest := startGame(t, l, "a2", gamePlan{Join: code})
+	if path := guest.heardAfter(time.Time{}).Text; path != "lan" {
+		t.Errorf("the path is %s", path)
+	}
+	browsers[0].until("two players", func(n gameNews) bool { return len(n.Listings) > 0 && n.Listings[0].Players == 2 })
+
+	quit := time.Now()
+	attic.quit()
+	if took := browsers[0].untilListed("cellar").At.Sub(quit); took > 2*time.Second {
+		t.Errorf("a game that quit was listed for %v more", took)
+	}
+	cellar.kill()
+	browsers[0].untilListed("")
+	elsewhere.never("listings")
+}
