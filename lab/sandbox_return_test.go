@@ -156,9 +156,16 @@ func TestNewCodesBringBackAUserWhomTheNATHasForgotten(t *testing.T) {
 
 func TestGuestsReturnToAHostThatLoadsItsSave(t *testing.T) {
 	t.Parallel()
-	for name, sites := range map[string][]string{"one guest": {"b"}, "two guests": {"b", "c"}} {
+	for name, test := range map[string]struct {
+		sites []string
+		down  time.Duration
+	}{
+		"one guest": {[]string{"b"}, 0}, "one guest who has timed out": {[]string{"b"}, 7 * time.Second},
+		"two guests": {[]string{"b", "c"}, 0},
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			sites := test.sites
 			l := Up(t, "a=open", "b=port-restricted", "c=port-restricted")
 			owner, file := newSandboxUser(t, l, "a"), filepath.Join(t.TempDir(), "save")
 			host := owner.start("host", "-bot", "-crates", "1000", "-listen", ":7777")
@@ -174,6 +181,7 @@ func TestGuestsReturnToAHostThatLoadsItsSave(t *testing.T) {
 			host.Event("saved")
 
 			host.Kill()
+			time.Sleep(test.down)
 			host = owner.start("host", "-listen", ":7777", "-load", file)
 			all := host.Until(func(s puppet.Line) bool { return s.Peers == 1+len(sites) })
 			t.Log("all are back after", all.At.Sub(host.Started).Round(time.Millisecond))

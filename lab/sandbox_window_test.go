@@ -69,7 +69,7 @@ func (s screen) open(u sandboxUser) windowed {
 	cmd.Env = append(cmd.Env, "DISPLAY="+s.display)
 	w := windowed{Player: puppet.Play(s.t, cmd), screen: s}
 	time.Sleep(3 * time.Second) // nothing says when the menu is drawn, and xdotool fails on a window that is half made
-	ids := strings.Fields(s.run("xdotool search --sync --onlyvisible --all --name Crate --pid " + strconv.Itoa(cmd.Process.Pid)))
+	ids := strings.Fields(s.run("xdotool search --sync --onlyvisible --all --pid " + strconv.Itoa(cmd.Process.Pid) + " --name Crate"))
 	w.id = ids[0]
 	time.Sleep(time.Second)
 	return w

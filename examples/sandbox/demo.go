@@ -97,6 +97,7 @@ func playAlong(w *window, dir string, out io.Writer) error {
 func (d *demo) host(flags ...string) {
 	d.players = map[string]*puppet.Process{}
 	d.start("Ada", append([]string{"host"}, flags...)...)
+	d.do("Ada", fmt.Sprint("spawn ", demoCrates))
 	d.invite = d.event("Ada", "invite").Code
 	d.say("Ada hosts, and has an invite of %d characters.", len(d.invite))
 }
@@ -110,6 +111,9 @@ func (d *demo) story() {
 	}
 	d.crash("Bo")
 	d.comeBack("Bo")
+	d.crash("Ada")
+	d.playOn("Bo", "Cy")
+	d.comeBack("Ada")
 }
 
 func (d *demo) crash(name string) {
@@ -118,6 +122,21 @@ func (d *demo) crash(name string) {
 		d.players[name].Kill()
 	}
 	d.say("%s's process is killed.", name)
+}
+
+// playOn waits until each of the players hears the ticks of a new host.
+func (d *demo) playOn(names ...string) {
+	if d.err != nil {
+		return
+	}
+	killed, last, host := time.Now(), d.players["Ada"].Status(), "the window"
+	for _, name := range names {
+		// The old host may have sent some ticks after its last status.
+		if d.until(name, func(s puppet.Line) bool { return s.Playing() && s.Tick > last.Tick+tickRate/4 }).Role == "host" {
+			host = name
+		}
+	}
+	d.say("That was the host. The others elect %s, and play on after %.1f s.", host, time.Since(killed).Seconds())
 }
 
 func (d *demo) comeBack(name string) {

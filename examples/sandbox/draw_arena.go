@@ -37,7 +37,12 @@ func (w *window) drawArena(area rect) {
 	v, g := w.look(area), w.peer.game
 	corner, size := v.place(vec(g.arena).times(-1)), vec(g.arena).times(2*v.zoom)
 	floor := rect{corner.x, corner.y, size.x, size.y}
-	v.box(floor.inset(-4), steel)
+	for _, wall := range []rect{
+		{floor.x, floor.y - 4, floor.w, 4}, {floor.x, floor.y + floor.h, floor.w, 4},
+		{floor.x - 4, floor.y - 4, 4, floor.h + 8}, {floor.x + floor.w, floor.y - 4, 4, floor.h + 8},
+	} {
+		v.fill(wall, steel)
+	}
 	v.fill(floor, slate)
 	for x := float32(tileSize); x < 2*g.arena.x; x += tileSize {
 		v.fill(rect{floor.x + x*v.zoom, floor.y, 1, floor.h}, faded(steel, 0.45))
@@ -76,7 +81,7 @@ func (w *window) drawCrates(v view) {
 	}
 	if g.me != nil && g.carried.IsZero() {
 		if b := g.inReach(); b != nil {
-			pos := w.peer.drawn(b)
+			pos := w.peer.smooth.Get(b.entity)
 			v.dot(v.place(pos.at()), 23*v.zoom, faded(white, 0.22))
 		}
 	}
@@ -85,7 +90,7 @@ func (w *window) drawCrates(v view) {
 		if b.crate == nil || !visible.holds(v.place(b.pos.at())) {
 			continue
 		}
-		pos, size, tint := w.peer.drawn(b), 13.5*v.zoom, wood
+		pos, size, tint := w.peer.smooth.Get(b.entity), 13.5*v.zoom, wood
 		switch {
 		case b.crate.Points == 0 || b.owner.Away || w.side == networkSide:
 			tint = owners[b.owner.User]
@@ -105,7 +110,7 @@ func (w *window) drawCrates(v view) {
 }
 
 func (w *window) drawPlayer(v view, b *body) {
-	pos := w.peer.drawn(b)
+	pos := w.peer.smooth.Get(b.entity)
 	at, radius := v.place(pos.at()), playerRadius*v.zoom
 	v.dot(at.plus(vec{1.5, 3}), radius, colour{A: 90})
 	if b == w.peer.me {
@@ -129,7 +134,7 @@ func (w *window) drawPlayer(v view, b *body) {
 }
 
 func (w *window) drawLabel(v view, b *body) {
-	pos := w.peer.drawn(b)
+	pos := w.peer.smooth.Get(b.entity)
 	at := v.place(pos.at()).minus(vec{0, playerRadius*v.zoom + 13})
 	look, name := style{font: bold, size: 12, colour: white}.centred(), w.nameOf(b.owner.User)
 	if b.owner.Away {

@@ -17,10 +17,11 @@ const (
 )
 
 func (w *window) drawGame() {
+	w.peer.session.Redraw() // a screen may be faster than the game
 	area := rect{0, topHeight, screenWidth, screenHeight - topHeight - bottomHeight}
 	panel := rect{screenWidth - sideWidth, topHeight + 2, sideWidth - 10, area.h - 4}
 	if w.side != noSide || w.peer.session.State() == tandem.StateLobby {
-		area.w -= sideWidth
+		area.w -= sideWidth + 6
 		w.box(panel, slate)
 		if w.side == networkSide {
 			w.drawNetwork(panel.inset(14))
@@ -35,7 +36,7 @@ func (w *window) drawGame() {
 	} else {
 		w.drawBanner(area)
 	}
-	w.drawLog(rect{22, area.y, area.w - 44, area.h - 10})
+	w.drawLog(rect{36, area.y, area.w - 72, area.h - 12})
 	switch foot := (vec{middle, screenHeight - bottomHeight/2}); {
 	case w.focus == &w.line:
 		w.field(rect{12, screenHeight - bottomHeight - 2, screenWidth - 24, bottomHeight}, &w.line, "Say something")
@@ -52,7 +53,7 @@ func (w *window) drawScores() {
 	const y, plateWidth = topHeight / 2, 132
 	g := w.peer.game
 	title, clock := "Free play", style{font: bold, size: 22, colour: white}
-	if w.peer.session.State() == tandem.StateLobby {
+	if w.peer.session.Info().Lobby {
 		title = "Lobby"
 	} else if g.match.Phase != freePlay {
 		seconds := uint32(0)
@@ -127,13 +128,20 @@ func (w *window) drawBanner(area rect) {
 	w.box(plate.inset(-2), gold)
 	w.box(plate, night)
 	w.spinner(vec{plate.x + 36, plate.y + 40})
-	w.text("Reconnecting…", vec{plate.x + 68, plate.y + 28}, style{font: bold, size: 20, colour: gold})
+	headline := "Reconnecting…"
+	if s.State() == tandem.StateMigrating {
+		headline = "Changing host…"
+	}
+	w.text(headline, vec{plate.x + 68, plate.y + 28}, style{font: bold, size: 20, colour: gold})
 	w.text(s.Progress(), vec{plate.x + 68, plate.y + 54}, style{size: 14, colour: grey})
 	if w.reply != "" {
 		w.drawReply(vec{x, plate.y + 90})
 	}
 	y := plate.y + plate.h - 52
 	w.button(rect{plate.x + 16, y, 180, 36}, "Paste an invite", ebiten.KeyV, steel, w.paste)
+	if slices.Contains(s.Standbys(), s.User()) {
+		w.button(rect{plate.x + 210, y, 180, 36}, "Take over", ebiten.KeyT, accent, func() { w.fail(s.TakeOver()) })
+	}
 	w.button(rect{plate.x + 404, y, 120, 36}, "Leave", noKey, steel, w.quitSession)
 }
 

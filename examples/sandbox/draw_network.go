@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hajimehoshi/ebiten/v2"
+
 	"github.com/tandem/tandem"
 )
 
@@ -18,6 +20,8 @@ type network struct {
 	meter    meter
 	readings []link
 	stats    tandem.Stats
+	// steps is how often each of the conditioner's buttons has been pressed.
+	steps [3]int
 }
 
 func (n *network) record(now time.Time, stats tandem.Stats) link {
@@ -63,11 +67,46 @@ func (w *window) drawNetwork(area rect) {
 	w.text("SENT, BY COMPONENT", vec{area.x, y + 12}, label)
 	sent := n.stats.ComponentBytes
 	names := slices.SortedFunc(maps.Keys(sent), func(a, b string) int { return cmp.Or(cmp.Compare(sent[b], sent[a]), cmp.Compare(a, b)) })
-	for i, name := range names[:min(5, len(names))] {
+	for i, name := range names[:min(4, len(names))] {
 		row := y + 32 + 17*float32(i)
 		w.fill(rect{area.x, row - 7, area.w * float32(sent[name]) / float32(max(1, sent[names[0]])), 15}, steel)
 		w.text(name, vec{area.x + 5, row}, small)
 		w.text(fmt.Sprintf("%.1f kB", float64(sent[name])/1000), vec{right - 5, row}, small.right())
 	}
+	w.drawConditioner(rect{area.x, y + 122, area.w, 26})
 	w.text("Crates wear their owner's colour.", vec{area.x, area.y + area.h - 4}, style{size: 12, colour: grey})
+}
+
+// conditionSteps are the settings through which the conditioner's buttons go.
+var conditionSteps = [3]struct {
+	format string
+	values [4]int
+}{
+	{"Delay %d ms each way", [4]int{0, 25, 75, 150}},
+	{"Jitter %d ms", [4]int{0, 10, 30, 60}},
+	{"Loss %d%%", [4]int{0, 2, 5, 20}},
+}
+
+func (n *network) setting(i int) int {
+	return conditionSteps[i].values[n.steps[i]%len(conditionSteps[i].values)]
+}
+
+func (w *window) drawConditioner(row rect) {
+	n := &w.network
+	w.text("MAKE IT WORSE", vec{row.x, row.y - 14}, style{font: bold, size: 12, colour: grey})
+	for i, control := range conditionSteps {
+		tint := steel
+		if n.setting(i) > 0 {
+			tint = accent
+		}
+		w.button(row, fmt.Sprintf(control.format, n.setting(i)), ebiten.KeyDigit1+ebiten.Key(i), tint, func() {
+			n.steps[i]++
+			w.fail(w.peer.session.SetConditions(tandem.Conditions{
+				Delay:  time.Duration(n.setting(0)) * time.Millisecond,
+				Jitter: time.Duration(n.setting(1)) * time.Millisecond,
+				Loss:   float64(n.setting(2)) / 100,
+			}))
+		})
+		row.y += row.h + 4
+	}
 }

@@ -16,6 +16,8 @@ import (
 
 const (
 	statusEvery = 100 * time.Millisecond
+	// takeOverWait lets a script say takeover as it kills the host, before that is missed.
+	takeOverWait = 2 * time.Second
 	// maxCommand is the longest line of input, in bytes. A reply takes a few hundred.
 	maxCommand = 64 << 10
 )
@@ -23,12 +25,13 @@ const (
 // headless is a player that a script drives.
 type headless struct {
 	*peer
-	out     *output
-	meter   meter
-	bot     *bot // nil when still
-	toSpawn int  // crates that wait for the world to arrive
-	ready   bool // said so in this lobby
-	quit    bool
+	out        *output
+	meter      meter
+	bot        *bot // nil when still
+	toSpawn    int  // crates that wait for the world to arrive
+	ready      bool // said so in this lobby
+	quit       bool
+	takeOverBy time.Time // zero unless it has been told to
 }
 
 func runHeadless(ctx context.Context, c config, stdin io.Reader, stdout io.Writer) (err error) {
@@ -65,10 +68,7 @@ func (h *headless) loop(ctx context.Context, commands <-chan string) error {
 			h.out.fail(h.obey(line))
 		default:
 		}
-		if h.toSpawn > 0 && h.inSession() && h.me != nil {
-			h.spawnCrates(h.toSpawn)
-			h.toSpawn = 0
-		}
+		h.catchUp()
 		if err := h.session.Send(); err != nil {
 			slog.Warn(err.Error())
 		}
@@ -80,6 +80,20 @@ func (h *headless) loop(ctx context.Context, commands <-chan string) error {
 		}
 	}
 	return nil
+}
+
+// catchUp carries out the commands that may have to wait.
+func (h *headless) catchUp() {
+	if h.toSpawn > 0 && h.inSession() && h.me != nil {
+		h.spawnCrates(h.toSpawn)
+		h.toSpawn = 0
+	}
+	if !h.takeOverBy.IsZero() {
+		if err := h.session.TakeOver(); !errors.Is(err, tandem.ErrHostAlive) || time.Now().After(h.takeOverBy) {
+			h.takeOverBy = time.Time{}
+			h.out.fail(err)
+		}
+	}
 }
 
 func (h *headless) control(g *game) input {
@@ -118,6 +132,8 @@ func (h *headless) obey(line string) error {
 			return errors.New("save takes the name of a file")
 		}
 		return h.session.Save(argument)
+	case "takeover":
+		h.takeOverBy = time.Now().Add(takeOverWait)
 	case "quit":
 		h.quit = true
 	default:

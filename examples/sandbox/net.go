@@ -20,7 +20,7 @@ var schema, chat = newSchema()
 
 func newSchema() (*tandem.Schema, *tandem.Message[Chat]) {
 	s := tandem.NewSchema("tandem-sandbox")
-	tandem.Replicate[Position](s)
+	tandem.Replicate[Position](s, tandem.Interpolated())
 	tandem.Replicate[Velocity](s)
 	tandem.Replicate[Player](s)
 	tandem.Replicate[Crate](s)
@@ -32,6 +32,8 @@ func newSchema() (*tandem.Schema, *tandem.Message[Chat]) {
 type peer struct {
 	*game
 	session *session
+	// smooth is where to draw things. The rules use the true, newest positions.
+	smooth *tandem.View[Position, ecs.Entity]
 }
 
 // open hosts, joins or rejoins, and returns at once.
@@ -51,19 +53,20 @@ func open(c config) (*peer, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := newPeer(&world, s)
-	if c.mode == "host" && c.load == "" {
+	p, err := newPeer(&world, s)
+	if err == nil && c.mode == "host" && c.load == "" {
 		p.spawnPile(c.crates)
 	}
-	return p, nil
+	return p, err
 }
 
-func newPeer(world *ecs.World, s *session) *peer {
-	p := &peer{newGame(world), s}
+func newPeer(world *ecs.World, s *session) (*peer, error) {
+	smooth, err := tandem.NewView[Position](s)
+	p := &peer{newGame(world), s, smooth}
 	s.CheckHandover(func(h tandem.Handover[ecs.Entity]) bool {
 		return h.By == h.From || h.By == h.To && p.mayTake(h.Entity)
 	})
-	return p
+	return p, err
 }
 
 // play is what happens between the session's Receive and its Send.
@@ -88,7 +91,10 @@ func (p *peer) play(events []event, control func(*game) input) (err error) {
 	for _, crate := range p.finished {
 		err = errors.Join(err, s.Release(crate))
 	}
-	p.wanted, p.finished = ecs.Entity{}, p.finished[:0]
+	for _, entity := range p.jumped {
+		err = errors.Join(err, s.Teleport(entity))
+	}
+	p.wanted, p.finished, p.jumped = ecs.Entity{}, p.finished[:0], p.jumped[:0]
 
 	switch {
 	case !s.IsHost():
@@ -100,8 +106,6 @@ func (p *peer) play(events []event, control func(*game) input) (err error) {
 	}
 	return err
 }
-
-func (p *peer) drawn(b *body) Position { return *b.pos }
 
 // inSession reports whether this peer holds the whole world and hears the host.
 func (p *peer) inSession() bool {

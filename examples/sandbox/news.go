@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -54,10 +55,19 @@ func (w *window) notice(e event) {
 		w.tell(gold, name+" has dropped out. Their things wait for them.")
 	case tandem.EventLeft:
 		w.tell(grey, name+" has left.")
+	case tandem.EventHostChanged:
+		if e.User == w.peer.session.User() {
+			w.tell(gold, "You host now. Esc shows your invite.")
+		} else {
+			w.tell(gold, name+" hosts now.")
+		}
 	case tandem.EventRecovered:
 		w.tell(green, fmt.Sprintf("Welcome back. You have your things again (%d).", len(e.Entities)))
 	case tandem.EventWarning:
-		w.tell(gold, sentence(e.Err))
+		// One of two players can't be outvoted, and is told that the other has dropped.
+		if len(w.peer.players) > 2 || !errors.Is(e.Err, tandem.ErrNoMajority) {
+			w.tell(gold, sentence(e.Err))
+		}
 	case tandem.EventMessage:
 		if line, ok := chat.Open(e.Message); ok {
 			said := plain(line.Text, maxChat)

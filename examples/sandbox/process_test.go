@@ -75,7 +75,7 @@ func silentPort(t *testing.T) net.PacketConn {
 func TestDemoEndsWithAllWorldsEqual(t *testing.T) {
 	t.Parallel()
 	output, err := sandbox("demo").CombinedOutput()
-	if err != nil || !bytes.Contains(output, []byte("4 of 4 entities back")) || !bytes.Contains(output, []byte("all 3 worlds agree: 209 entities")) {
+	if err != nil || bytes.Count(output, []byte("4 of 4 entities back")) != 2 || !bytes.Contains(output, []byte("all 3 worlds agree: 212 entities")) {
 		t.Fatalf("%v:\n%s", err, output)
 	}
 }
@@ -103,6 +103,21 @@ func TestKilledGuestRejoinsOnOneMachine(t *testing.T) {
 	}
 	if after := guest.Rest(host); after.User != before.User || after.Owned != 6 || after.Hash != before.Hash {
 		t.Errorf("left as %+v\ncame back as %+v", before, after)
+	}
+}
+
+func TestLastGuestTakesOverWhenToldTo(t *testing.T) {
+	t.Parallel()
+	host := start(t, t.TempDir(), "host", "-crates", "50")
+	guest := start(t, t.TempDir(), "join", host.Event("invite").Code)
+	before := guest.Rest(host)
+	guest.Do("takeover")
+	expectRefusal(t, guest, "host")
+	host.Kill()
+	guest.Do("takeover")
+	guest.Event("invite")
+	if after := guest.Rest(); after.Role != "host" || after.Peers != 1 || after.Owned != 1 || after.Hash != before.Hash {
+		t.Errorf("before %+v\nafter %+v", before, after)
 	}
 }
 

@@ -9,15 +9,15 @@ var phaseTicks = map[Phase]uint32{
 	countdown: 3 * tickRate, scramble: 45 * tickRate, roundOver: 4 * tickRate, matchOver: 6 * tickRate,
 }
 
-// scores adds up the crates in each present player's base.
+// scores adds up the crates in each player's base.
 func (g *game) scores() (points [seats]int) {
-	var present [seats]bool
+	var taken [seats]bool
 	for _, b := range g.players {
-		present[b.player.Seat%seats] = present[b.player.Seat%seats] || !b.owner.Away
+		taken[b.player.Seat%seats] = true
 	}
 	for seat := range uint8(seats) {
-		for i := 0; present[seat] && i < len(g.bodies); i++ {
-			if b := &g.bodies[i]; b.crate != nil && !b.owner.Away && g.arena.inBase(seat, b.pos.at()) {
+		for i := 0; taken[seat] && i < len(g.bodies); i++ {
+			if b := &g.bodies[i]; b.crate != nil && g.arena.inBase(seat, b.pos.at()) {
 				points[seat] += int(b.crate.Points)
 			}
 		}

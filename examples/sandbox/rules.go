@@ -46,9 +46,11 @@ type game struct {
 	avatar  ecs.Entity
 	carried ecs.Entity
 	stunned int // ticks
-	// wanted is a crate to ask its owner for, and finished those to give back to the session.
-	wanted   ecs.Entity
-	finished []ecs.Entity
+
+	// The rules leave these for net.go, which empties them in each tick.
+	wanted   ecs.Entity   // a crate to ask its owner for
+	finished []ecs.Entity // crates to give back to the session
+	jumped   []ecs.Entity // what must not be drawn on its way
 }
 
 func newGame(world *ecs.World) *game {
@@ -162,8 +164,7 @@ func (g *game) handleCrates(grab bool) {
 		case b.entity == g.carried && throw:
 			b.vel.set(heading(g.me.pos.Angle).times(throwSpeed))
 			b.crate.Thrown = true
-		case b.crate.Points > 0 && b.owner.User == g.user && !b.vel.moves():
-			// A prize is only borrowed, or it would freeze when its last thrower left.
+		case b.crate.Points > 0 && b.owner.User != "" && !b.vel.moves(): // a prize is only borrowed
 			g.finished = append(g.finished, b.entity)
 		}
 	}
@@ -200,7 +201,9 @@ func (g *game) mayTake(entity ecs.Entity) bool {
 func (g *game) lineUp() {
 	g.carried, g.stunned = ecs.Entity{}, 0
 	for i := range g.bodies {
-		switch b := &g.bodies[i]; {
+		b := &g.bodies[i]
+		was := *b.pos
+		switch {
 		case !b.mine:
 		case b.player != nil:
 			base := g.arena.base(b.player.Seat)
@@ -209,6 +212,9 @@ func (g *game) lineUp() {
 			slot := pileSlot(b.crate.Slot)
 			*b.pos, *b.vel = Position{X: slot.x, Y: slot.y}, Velocity{}
 			b.crate.Held, b.crate.Thrown = false, false
+		}
+		if *b.pos != was {
+			g.jumped = append(g.jumped, b.entity)
 		}
 	}
 }

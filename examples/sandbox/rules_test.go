@@ -18,7 +18,11 @@ type seated struct {
 }
 
 func sit(t testing.TB, machine *tandemtest.Peer) *seated {
-	s := &seated{peer: newPeer(machine.World, machine.Session), machine: machine}
+	p, err := newPeer(machine.World, machine.Session)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := &seated{peer: p, machine: machine}
 	machine.Update = func(events []event) {
 		err := s.play(events, func(g *game) input {
 			if s.bot != nil {
@@ -108,6 +112,18 @@ func TestThrownPrizeStunsAndGoesBackToTheSession(t *testing.T) {
 	}
 }
 
+func TestPrizeOfAPlayerWhoDropsStaysInPlay(t *testing.T) {
+	net, host, guest := pair(t, 1)
+	guest.stand(host.theCrate().pos.at().minus(vec{40, 0}), 0)
+	guest.next.grab = true
+	net.Until(func() bool { return host.theCrate().crate.Held })
+	guest.machine.Crash()
+	net.Run(7 * time.Second)
+	if crate := host.theCrate(); crate.crate.Held || *crate.owner != (tandem.Owner{}) {
+		t.Errorf("the crate is %+v, and %+v's", crate.crate, crate.owner)
+	}
+}
+
 func TestOneOfTwoGrabsWins(t *testing.T) {
 	net, host, guest := pair(t, 1)
 	at := host.theCrate().pos.at()
@@ -189,5 +205,20 @@ func BenchmarkTick(b *testing.B) {
 				net.Tick()
 			}
 		})
+	}
+}
+
+func TestHostRefusesARequestForAHeldCrateOrAnAvatar(t *testing.T) {
+	net, host, guest := pair(t, 1)
+	host.stand(host.theCrate().pos.at().plus(vec{40, 0}), 3)
+	host.next.grab = true
+	net.Run(time.Second)
+	for _, b := range guest.bodies {
+		if err := guest.session.Request(b.entity); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if net.Run(time.Second); host.owned != 2 || guest.owned != 1 {
+		t.Errorf("the host owns %d and the guest %d", host.owned, guest.owned)
 	}
 }

@@ -60,6 +60,9 @@ func (g *game) spawnCrates(count int) {
 
 func (g *game) spawnCrate(at vec, crate Crate, owner tandem.UserID) {
 	crates := generic.NewMap6[Position, Velocity, Crate, tandem.Owner, tandem.Synced, tandem.Recoverable](g.world)
-	crates.NewWith(&Position{X: at.x, Y: at.y}, &Velocity{}, &crate,
-		&tandem.Owner{User: owner}, &tandem.Synced{}, &tandem.Recoverable{})
+	keep := tandem.Recoverable{WhileAway: tandem.Frozen}
+	if crate.Points > 0 {
+		keep.WhileAway = tandem.RunByHost // which takes it back from a player who drops with it
+	}
+	crates.NewWith(&Position{X: at.x, Y: at.y}, &Velocity{}, &crate, &tandem.Owner{User: owner}, &tandem.Synced{}, &keep)
 }

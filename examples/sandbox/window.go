@@ -69,6 +69,7 @@ func (w *window) run(stdout io.Writer) (err error) {
 		defer w.nearby.Close()
 	}
 	ebiten.SetWindowTitle("Crate Rush")
+	ebiten.SetScreenClearedEveryFrame(false) // Draw fills it
 	ebiten.SetWindowSize(screenWidth, screenHeight)
 	ebiten.SetWindowResizingMode(ebiten.WindowResizingModeEnabled)
 	if err = ebiten.RunGame(w); err != nil {

@@ -85,6 +85,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	ebiten.SetWindowTitle("Hello")
 	go func() {
 		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 			g.pasted <- lines.Text()
