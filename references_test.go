@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/mlange-42/arche/ecs"
@@ -103,20 +104,37 @@ func TestEntitiesSpawnedForAGuestKeepTheirReferences(t *testing.T) {
 	ann.Expect(rider, tandem.Mine{})
 }
 
+// arche moves components between tables behind the collector's back. A string that
+// it has lost is freed, and then overwritten here by the garbage that follows.
 func TestComponentsWithPointersSurviveConstantCollection(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(1))
-	net, host, ann, bob := trio(t)
+	type Nickname struct{ Text string }
+	text := func(i int) string { return strings.Repeat(strconv.Itoa(i%10), 24) }
+	net, _, ann, bob := trio(t)
 	var crates []tandemtest.Entity
-	for i := range 40 {
-		crates = append(crates, ann.Spawn(Label{"crate " + strconv.Itoa(i)}))
-		ann.Set(crates[i/2], Burning{}, Bag{Data: []byte(strconv.Itoa(i / 2))})
+	for i := range 400 {
+		crates = append(crates, ann.Spawn(Label{text(i)}))
+	}
+	net.Settle()
+	for i, crate := range crates {
+		bob.Set(crate, Nickname{text(i)}) // a local component, which tandem's moves carry along
+	}
+	var garbage [64]string
+	for round := range 40 {
+		for i, crate := range crates {
+			if round%2 == 0 {
+				ann.Set(crate, Burning{})
+			} else {
+				ann.Remove(crate, Burning{})
+			}
+			garbage[i%len(garbage)] = strings.Repeat("x", 24)
+		}
 		net.Tick()
 	}
 	net.Settle()
-	runtime.GC()
-	for i, crate := range crates[:20] {
-		for _, p := range []*tandemtest.Peer{host, bob} {
-			p.Expect(crate, Label{"crate " + strconv.Itoa(i)}, Bag{Data: []byte(strconv.Itoa(i))})
-		}
+	runtime.KeepAlive(garbage)
+	for i, crate := range crates {
+		ann.Expect(crate, Label{text(i)})
+		bob.Expect(crate, Label{text(i)}, Nickname{text(i)})
 	}
 }

@@ -200,6 +200,7 @@ func (e *Engine) restoreBlob(b *blob, part *part, value []byte) {
 	if b.data != nil && part.Plan.RestoreBlob(value, b.data, &e.refs) != nil {
 		e.counts.Dropped++
 	}
+	b.keep(part.Plan.Type(), value)
 	// A blob that doesn't come out the same would be restored again in every tick.
 	b.dangling = e.refs.missed || b.data != nil && !part.Plan.SameBlob(value, b.data, &e.refs)
 }

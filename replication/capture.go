@@ -110,6 +110,7 @@ func (e *Engine) captureBlobs(t *table, part *part) {
 
 func (e *Engine) captureBlob(ent *entity, part *part, value []byte) (changed bool) {
 	b := &ent.blobs[part.index]
+	b.keep(part.Plan.Type(), value)
 	if b.data != nil && part.Plan.SameBlob(value, b.data, &e.refs) {
 		b.refused = false
 		return false

@@ -77,6 +77,7 @@ type extras struct {
 // blob is the variable-size part of a component.
 type blob struct {
 	data []byte
+	kept []byte // see keep
 	// changed is set until the next publish.
 	changed bool
 	// dangling is set if it refers to an entity that is not here.

@@ -35,6 +35,10 @@ type world struct {
 	resources map[ecs.Component]arche.ResID
 	tables    tables
 	untagged  untaggedFilter
+	pins      pins
+	// relations are those among the world's component types that are known so far.
+	relations []arche.ID
+	known     arche.Mask
 
 	// The latest answer of setOf: entities come in runs of one archetype.
 	lastMask arche.Mask
@@ -123,7 +127,9 @@ func (w *world) Create(components ecs.Set) ecs.Entity {
 
 func (w *world) Remove(e ecs.Entity) {
 	if entity, alive := w.living(e); alive {
+		w.hold(entity)
 		w.arche.RemoveEntity(entity)
+		w.letGo()
 	}
 }
 
@@ -141,7 +147,11 @@ func (w *world) Change(e ecs.Entity, add, remove ecs.Set) {
 		}
 	}
 	w.listAdded(add, mask)
-	w.arche.Exchange(entity, w.add, w.remove)
+	if len(w.add)+len(w.remove) > 0 {
+		w.hold(entity)
+		w.arche.Exchange(entity, w.add, w.remove)
+		w.letGo()
+	}
 }
 
 // listAdded fills w.add with the components that an entity with the given mask
@@ -165,11 +175,17 @@ func (w *world) hasRelation(mask *arche.Mask) bool {
 
 // relationIn finds the relation in a mask, whether tandem uses it or not.
 func (w *world) relationIn(mask *arche.Mask) (arche.ID, bool) {
-	for _, id := range arche.ComponentIDs(w.arche) {
-		if !mask.Get(id) {
-			continue
+	if !w.known.Contains(mask) {
+		w.relations = w.relations[:0]
+		for _, id := range arche.ComponentIDs(w.arche) {
+			w.known.Set(id, true)
+			if info, _ := arche.ComponentInfo(w.arche, id); info.IsRelation {
+				w.relations = append(w.relations, id)
+			}
 		}
-		if info, _ := arche.ComponentInfo(w.arche, id); info.IsRelation {
+	}
+	for _, id := range w.relations {
+		if mask.Get(id) {
 			return id, true
 		}
 	}
@@ -201,7 +217,9 @@ func (w *world) SetTarget(e ecs.Entity, relation ecs.Component, target ecs.Entit
 		if !alive || to == entity {
 			to = arche.Entity{}
 		}
+		w.hold(entity)
 		w.arche.Relations().Set(entity, id, to)
+		w.letGo()
 	}
 }
 

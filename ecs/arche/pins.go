@@ -1,0 +1,99 @@
+package arche
+
+import (
+	"reflect"
+	"unsafe"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/tandem/tandem/ecs"
+)
+
+// arche moves an entity between tables as plain bytes, with no write barrier, and
+// fills the gap with the table's last entity in the same way. A collection that is
+// under way can then miss what their components point to, and free it. So for as
+// long as a move of ours takes, typed copies of those components keep that alive.
+//
+// Invariant: a pointer given to reflect.NewAt comes from arche, for that same type.
+
+// pins holds the copies, for every component of the game that has pointers.
+type pins struct {
+	byMask map[arche.Mask][]*pin
+	held   []*pin
+	exact  arche.MaskFilter
+	within arche.RelationFilter
+}
+
+type pin struct {
+	id  arche.ID
+	typ reflect.Type
+	// copies is a [2]typ: the entity that moves, and the last of its table.
+	copies reflect.Value
+}
+
+// hold pins the components of an entity that is about to leave its table.
+func (w *world) hold(entity arche.Entity) {
+	mask := w.arche.Mask(entity)
+	p := &w.pins
+	if p.held = w.pinsFor(mask); len(p.held) == 0 {
+		return
+	}
+	p.exact = mask.Exclusive()
+	var filter arche.Filter = &p.exact
+	if relation, ok := w.relationIn(&mask); ok {
+		p.within = arche.NewRelationFilter(filter, w.arche.Relations().Get(entity, relation))
+		filter = &p.within
+	}
+	last := w.arche.Query(filter)
+	n := last.Count()
+	if last.Next(); n > 1 {
+		last.Step(n - 1)
+	}
+	for _, pin := range p.held {
+		for i, value := range [...]unsafe.Pointer{w.arche.Get(entity, pin.id), last.Get(pin.id)} {
+			pin.copies.Index(i).Set(reflect.NewAt(pin.typ, value).Elem())
+		}
+	}
+	last.Close()
+}
+
+// letGo ends a hold. Clearing a copy shows its pointers to a running collection.
+func (w *world) letGo() {
+	for _, pin := range w.pins.held {
+		pin.copies.SetZero()
+	}
+}
+
+func (w *world) pinsFor(mask arche.Mask) []*pin {
+	list, known := w.pins.byMask[mask]
+	if known {
+		return list
+	}
+	for _, id := range arche.ComponentIDs(w.arche) {
+		// The engine holds every Owner's string itself.
+		if info, _ := arche.ComponentInfo(w.arche, id); mask.Get(id) && info.Type != reflect.TypeFor[ecs.Owner]() && hasPointers(info.Type) {
+			list = append(list, &pin{id, info.Type, reflect.New(reflect.ArrayOf(2, info.Type)).Elem()})
+		}
+	}
+	if w.pins.byMask == nil {
+		w.pins.byMask = map[arche.Mask][]*pin{}
+	}
+	w.pins.byMask[mask] = list
+	return list
+}
+
+func hasPointers(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Array:
+		return hasPointers(t.Elem())
+	case reflect.Struct:
+		for i := range t.NumField() {
+			if hasPointers(t.Field(i).Type) {
+				return true
+			}
+		}
+		return false
+	default:
+		return t.Kind() > reflect.Complex128
+	}
+}
