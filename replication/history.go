@@ -88,6 +88,9 @@ func (e *Engine) addFrame(p *page, mask, jumps uint64, at, shown float64) {
 		e.spans = t.Spans(e.spans[:0], shown, idle)
 		for _, span := range e.spans {
 			hold := t.Put(shown, span.Rows, size)
+			if span.T > 1 {
+				hold.Guesses |= span.Rows
+			}
 			for _, part := range p.shape.drawn {
 				part.blendLanes(part.in(hold.Lanes), part.in(span.From.Lanes), part.in(span.To.Lanes), span.Rows, span.T)
 			}

@@ -24,6 +24,9 @@ type Frame struct {
 	Lanes []uint32
 	// Jumps holds the rows that came here by a teleport.
 	Jumps uint64
+	// Guesses holds the rows whose state is where extrapolation had taken them. No
+	// speed is taken from one: it would be that of a correction, and make the next worse.
+	Guesses uint64
 
 	at   float64
 	rows uint64
@@ -69,7 +72,7 @@ func (t *Trail) Put(at float64, rows uint64, size int) *Frame {
 	}
 	if i > 0 && t.frames[i-1].at == at {
 		f := t.frames[i-1]
-		f.rows, f.Jumps = f.rows|rows, f.Jumps&^rows
+		f.rows, f.Jumps, f.Guesses = f.rows|rows, f.Jumps&^rows, f.Guesses&^rows
 		return f
 	}
 	var f *Frame
@@ -78,7 +81,7 @@ func (t *Trail) Put(at float64, rows uint64, size int) *Frame {
 	} else {
 		f = &Frame{Lanes: make([]uint32, size)}
 	}
-	f.at, f.rows, f.Jumps = at, rows, 0
+	f.at, f.rows, f.Jumps, f.Guesses = at, rows, 0, 0
 	t.frames = slices.Insert(t.frames, i, f)
 	return f
 }
@@ -99,13 +102,14 @@ func (t *Trail) Forget(rows uint64) {
 }
 
 // Trim drops what no time from horizon on needs: all but each row's last two
-// states up to there.
+// true states up to there.
 func (t *Trail) Trim(horizon float64) {
 	var once, twice uint64
 	for i := t.after(horizon) - 1; i >= 0; i-- {
 		f := t.frames[i]
 		f.rows &^= twice
-		once, twice = once|f.rows, twice|once&f.rows
+		known := f.rows &^ f.Guesses
+		once, twice = once|known, twice|once&known
 	}
 	t.sweep()
 }
@@ -177,7 +181,7 @@ func (t *Trail) extrapolate(dst []Span, i int, at float64, rows uint64) (_ []Spa
 	still, rows = rows&last.Jumps, rows&^last.Jumps
 	for i--; i >= 0 && rows != 0; i-- {
 		before := t.frames[i]
-		group := rows & before.rows
+		group := rows & before.rows &^ before.Guesses
 		if base := last.at - before.at; base < minBase {
 			group &= before.Jumps
 			still |= group
