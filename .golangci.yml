@@ -21,6 +21,7 @@ linters:
       exclude-functions:
         - github.com/tandem/tandem.Replicate
         - github.com/tandem/tandem.ReplicateResource
+        - github.com/tandem/tandem.ReplicateInput
         - github.com/tandem/tandem.OnSpawn
         - github.com/tandem/tandem.OnChange
         - github.com/tandem/tandem.OnDespawn

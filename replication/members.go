@@ -35,7 +35,7 @@ type Members interface {
 
 // Lead makes this peer the host.
 func (e *Engine) Lead() {
-	e.leap(e.inheritedTick())
+	e.leap(e.inheritTick())
 	e.changeRole(true)
 	e.adoptUnclaimed()
 }

@@ -39,6 +39,9 @@ type timeline struct {
 
 	// tick is the host's tick at this Receive: the one that it will send next.
 	tick float64
+	// carry is the fraction of a tick by which a new host's estimate was ahead of
+	// its count. It wears off, so that its clock doesn't jump.
+	carry float64
 	// began is the time of this Receive.
 	began time.Duration
 	// view is the time that is drawn, and shown the one that was before this Receive.
@@ -47,7 +50,10 @@ type timeline struct {
 	frame uint64
 }
 
-const roundTripInterval = 250 * time.Millisecond
+const (
+	roundTripInterval = 250 * time.Millisecond
+	carryWear         = 0.02
+)
 
 func (e *Engine) ticksIn(d time.Duration) float64 { return d.Seconds() * float64(e.config.TickRate) }
 
@@ -62,6 +68,7 @@ func (e *Engine) keepTime() {
 	t.began, t.shown = e.now, t.view
 	t.frame++
 	if e.hosting {
+		t.carry -= min(max(t.carry, -carryWear), carryWear)
 		t.tick = timing.Near(t.tick, uint32(e.tick+1))
 		t.view = t.tick
 		for i := 0; e.schema.interpolates && i < len(e.links); i++ {
@@ -80,12 +87,14 @@ func (e *Engine) keepTime() {
 		t.playhead.Advance(local, uint32(e.links[0].hostTick))
 	}
 	if t.playhead.Started() {
-		t.tick, t.view = local-t.clock.Lag(), local-t.playhead.Lag()
+		t.tick, t.carry, t.view = local-t.clock.Lag(), 0, local-t.playhead.Lag()
 	}
 }
 
 // Clock returns the host's tick at a moment since the last Receive.
-func (e *Engine) Clock(now time.Duration) float64 { return e.time.tick + e.sinceReceive(now) }
+func (e *Engine) Clock(now time.Duration) float64 {
+	return e.time.tick + e.time.carry + e.sinceReceive(now)
+}
 
 // sinceReceive stops at one tick, which is as far as the next Receive may move a host.
 func (e *Engine) sinceReceive(now time.Duration) float64 {
@@ -99,19 +108,20 @@ func (e *Engine) sinceReceive(now time.Duration) float64 {
 func (e *Engine) Redraw(now time.Duration) {
 	t := &e.time
 	if e.hosting {
-		t.view = e.Clock(now)
+		t.view = t.tick + e.sinceReceive(now)
 	} else if t.playhead.Started() {
 		t.view = e.ticksIn(t.began) + e.sinceReceive(now) - t.playhead.Lag()
 	}
 	t.frame++
 }
 
-// inheritedTick returns the tick from which a new host counts on: the one that
+// inheritTick returns the tick from which a new host counts on: the one that
 // the old host would be at, so that nobody's clock notices the change.
-func (e *Engine) inheritedTick() stream.Tick {
+func (e *Engine) inheritTick() stream.Tick {
 	known := e.Tick()
 	if e.hosting || !e.time.playhead.Started() {
 		return stream.Tick(known)
 	}
+	e.time.carry = e.time.tick - math.Round(e.time.tick)
 	return stream.Tick(int64(max(math.Round(e.time.tick), timing.Near(e.time.tick, known))))
 }

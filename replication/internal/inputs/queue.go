@@ -110,7 +110,7 @@ func (q *Queue) Read(batch []byte) error {
 // wake puts the count right, if it has strayed from the guest's during a rest.
 // The inputs from start on are new, and those that waited were neutral.
 func (q *Queue) wake(start uint32, first bool) {
-	want := q.newest - uint32(q.cushion)
+	want := q.newest + 1 - uint32(q.cushion)
 	active, acts := q.firstActive(start)
 	if acts && before(active, want) {
 		want = active

@@ -15,6 +15,9 @@ const (
 	// Each tick of error beyond nearlyRight adds haste to that share, up to half.
 	nearlyRight, haste = 6, 0.03
 
+	// longestStep keeps a spell without steering from being made up for in one frame.
+	longestStep = 2
+
 	// A Playhead remembers the worst delay in each of so many spells.
 	spells, spellTicks = 8, 60
 	// coveredLosses is the longest run of lost sends that a Playhead allows for.
@@ -42,7 +45,7 @@ func steer(lag, target, elapsed, rise, fall float64) float64 {
 		share = fall
 	}
 	share = min(share+haste*max(off-nearlyRight, 0), 0.5)
-	return lag + math.Copysign(min(off, share*elapsed), target-lag)
+	return lag + math.Copysign(min(off, share*min(elapsed, longestStep)), target-lag)
 }
 
 // Playhead is the moment of a peer's past that can be drawn now: far enough
