@@ -15,8 +15,17 @@ func (e *Engine) apply() {
 		if l.receiver == nil {
 			continue
 		}
+		var in *inbound
 		for _, m := range l.receiver.Changed() {
-			if in := l.inbound[m.ID()]; in != nil {
+			if in == nil {
+				in = l.inbound[m.ID()]
+			} else {
+				if in.next == nil || in.next.mirror != m {
+					in.next = l.inbound[m.ID()]
+				}
+				in = in.next
+			}
+			if in != nil {
 				e.pull(in, m, true)
 			}
 		}
@@ -39,9 +48,12 @@ func (e *Engine) apply() {
 // pull copies the rows that changed, and those that have just come to count,
 // from a peer's page to their entities' own.
 func (e *Engine) pull(in *inbound, m *stream.Mirror, changed bool) {
-	if !slices.Equal(m.Widths(), in.shape.widths) {
-		e.counts.Dropped++
-		return
+	if in.mirror != m {
+		if !slices.Equal(m.Widths(), in.shape.widths) {
+			e.counts.Dropped++
+			return
+		}
+		in.mirror = m
 	}
 	var woken uint64
 	if in.stale || changed && m.Rows(stampColumn) != 0 {
@@ -49,7 +61,7 @@ func (e *Engine) pull(in *inbound, m *stream.Mirror, changed bool) {
 	}
 	for i := range in.shape.parts {
 		part := &in.shape.parts[i]
-		if !part.flows || part.lanes == 0 || part.ForStandbys && e.hosting {
+		if !part.flows || part.lanes == 0 {
 			continue
 		}
 		column := part.pageColumn()
@@ -57,7 +69,7 @@ func (e *Engine) pull(in *inbound, m *stream.Mirror, changed bool) {
 		if changed {
 			mask = m.Rows(column) & in.live &^ woken
 		}
-		if mask|woken == 0 {
+		if mask|woken == 0 || part.ForStandbys && e.hosting {
 			continue
 		}
 		src := m.Column(column)
@@ -66,11 +78,10 @@ func (e *Engine) pull(in *inbound, m *stream.Mirror, changed bool) {
 				mask |= 1 << row
 			}
 		}
-		for i := range in.runs {
-			r := &in.runs[i]
-			if dirty := mask >> r.from & r.mask(); dirty != 0 {
-				e.pullRun(r, column, src, dirty, r.mask()<<r.from&^in.live == 0)
-			}
+		for mask &= in.index.covered; mask != 0; {
+			r, dirty := in.index.next(in.runs, mask)
+			mask &^= dirty << r.from
+			e.pullRun(r, column, src, dirty, r.mask()<<r.from&^in.live == 0)
 		}
 	}
 	if in.shape.marks != 0 {
@@ -82,11 +93,14 @@ func (e *Engine) pull(in *inbound, m *stream.Mirror, changed bool) {
 // may be copied along.
 func (e *Engine) pullRun(r *run, column int, src []uint32, dirty uint64, whole bool) {
 	dst := r.page.values.Edit(column)
-	if whole && dirty&(dirty-1) != 0 {
+	switch {
+	case whole && r.length == rows:
+		copy(dst, src)
+	case whole && dirty&(dirty-1) != 0:
 		for lane := 0; lane < len(src); lane += rows {
 			copy(dst[lane+int(r.to):][:r.length], src[lane+int(r.from):])
 		}
-	} else {
+	default:
 		for row := range each(dirty) {
 			copyRow(dst, r.to+uint8(row), src, r.from+uint8(row))
 		}
@@ -140,32 +154,64 @@ func (e *Engine) restore() {
 }
 
 func (e *Engine) restoreLanes(t *table, part *part) {
-	values, shadow, column := t.Columns[part.id], t.shadows[part.index], part.pageColumn()
+	column := part.pageColumn()
 	for i := range t.chunks {
-		forced := t.chunks[i].forced
-		for _, r := range t.runs(i) {
-			fresh := r.page.fresh[column] >> r.to & r.mask()
-			dirty := fresh | forced>>r.from&r.mask()
-			if dirty == 0 {
-				continue
-			}
-			r.page.fresh[column] &^= fresh << r.to
-			start := (i*rows + int(r.from)) * part.size
-			end := start + int(r.length)*part.size
-			if part.watcher != nil {
-				for row := range each(fresh) {
-					e.watchChange(r.page.entities[int(r.to)+row], part, values[start+row*part.size:][:part.size])
-				}
-			}
-			part.Plan.Restore(values[start:end], r.page.values.Column(column), int(r.to), dirty, &e.refs)
-			// The rest of the run equals its shadow, unless a hook has written to it.
-			if !e.watching && dirty&(dirty-1) != 0 {
-				copy(shadow[start:end], values[start:end])
-			} else {
-				copyValues(shadow[start:end], values[start:end], dirty, part.size)
-			}
+		runs, dirty := t.runs(i), t.chunks[i].forced
+		for j := range runs {
+			r := &runs[j]
+			dirty |= r.page.fresh[column] >> (r.to % rows) & r.mask() << (r.from % rows)
+		}
+		if dirty != 0 {
+			e.restoreChunk(t, i, part, dirty)
 		}
 	}
+}
+
+// restoreChunk restores the rows of mask, and brings their shadows up to date.
+func (e *Engine) restoreChunk(t *table, chunk int, part *part, mask uint64) {
+	c, start, column := &t.chunks[chunk], chunk*rows*part.size, part.pageColumn()
+	values, shadow := t.Columns[part.id][start:], t.shadows[part.index][start:]
+	if mask &= c.index.covered; !e.watching && scattered(c.runs, part, mask) {
+		e.restoreScattered(c, part, values, mask)
+		if c.index.covered == ^uint64(0) {
+			mask = c.index.covered // the other rows equal their shadows already
+		}
+		copyValues(shadow, values, mask, part.size)
+		return
+	}
+	for mask != 0 {
+		r, dirty := c.index.next(c.runs, mask)
+		mask &^= dirty << r.from
+		fresh := r.page.fresh[column] >> r.to & r.mask()
+		r.page.fresh[column] &^= fresh << r.to
+		start := int(r.from) * part.size
+		end := start + int(r.length)*part.size
+		if part.watcher != nil {
+			for row := range each(fresh) {
+				e.watchChange(r.page.entities[int(r.to)+row], part, values[start+row*part.size:][:part.size])
+			}
+		}
+		part.Plan.Restore(values[start:end], r.page.values.Column(column), int(r.to), dirty, &e.refs)
+		// The rest of the run equals its shadow, unless a hook has written to it.
+		if !e.watching && dirty&(dirty-1) != 0 {
+			copy(shadow[start:end], values[start:end])
+		} else {
+			copyValues(shadow[start:end], values[start:end], dirty, part.size)
+		}
+	}
+}
+
+// restoreScattered gathers a chunk's rows from their pages, and restores them in one call.
+func (e *Engine) restoreScattered(c *chunk, part *part, values []byte, mask uint64) {
+	var scratch [scatterLanes * rows]uint32
+	lanes, column := scratch[:part.lanes*rows], part.pageColumn()
+	for row := range each(mask) {
+		r := &c.runs[c.index.of(row)]
+		from := (uint8(row) + r.to - r.from) % rows
+		r.page.fresh[column] &^= 1 << from
+		copyRow(lanes, uint8(row), r.page.values.Column(column), from)
+	}
+	part.Plan.Restore(values, lanes, 0, mask, &e.refs)
 }
 
 func (e *Engine) watchChange(ent *entity, part *part, old []byte) {

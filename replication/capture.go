@@ -2,6 +2,7 @@ package replication
 
 import (
 	"fmt"
+	"math/bits"
 
 	"github.com/tandem/tandem/snapshot"
 )
@@ -31,31 +32,80 @@ func (e *Engine) capture() {
 	e.refs.uncaptured = false
 }
 
+const (
+	// stripChunks is how many chunks are compared before their changes are
+	// quantised: few enough that they are still in the cache.
+	stripChunks = 64
+	// A table of more than largeChunks outgrows the caches, so each of its pages
+	// is prefetched, chunksAhead before its turn.
+	largeChunks = 256
+	chunksAhead = 2
+)
+
 func (e *Engine) captureLanes(t *table, part *part, due bool) {
 	values, shadow := t.Columns[part.id], t.shadows[part.index]
-	masks := e.clearedMasks(len(t.chunks))
-	changed := due && snapshot.Changes(masks, values, shadow, part.size)
+	masks, chunkBytes := e.clearedMasks(len(t.chunks)), rows*part.size
 	// The same reference has another ID once its target is adopted or gone.
 	all := e.refs.uncaptured && len(part.refOffsets) > 0
-	if !changed && !t.unsettled && !all {
-		return
-	}
-	for i, mask := range masks {
-		start := i * rows * part.size
-		if forced := t.chunks[i].forced; forced != 0 {
-			mask |= forced
-			copyValues(shadow[start:], values[start:], forced, part.size)
-		}
-		if all {
-			mask = ^uint64(0)
-		}
-		if mask == 0 {
+	for first := 0; first < len(masks); first += stripChunks {
+		last := min(first+stripChunks, len(masks))
+		from, to := first*chunkBytes, min(last*chunkBytes, len(values))
+		changed := due && snapshot.Changes(masks[first:last], values[from:to], shadow[from:to], part.size)
+		if !changed && !t.unsettled && !all {
 			continue
 		}
-		for _, r := range t.runs(i) {
-			if dirty := mask >> r.from & r.mask(); dirty != 0 {
-				e.quantise(r.page, r.to, part, values[start+int(r.from)*part.size:], dirty)
+		for i := first; i < last; i++ {
+			mask, start := masks[i], i*chunkBytes
+			if t.unsettled && t.chunks[i].forced != 0 {
+				mask |= t.chunks[i].forced
+				copyValues(shadow[start:], values[start:], t.chunks[i].forced, part.size)
 			}
+			if all {
+				mask = ^uint64(0)
+			}
+			if ahead := i + chunksAhead; len(masks) > largeChunks && ahead < last && masks[ahead] != 0 {
+				if runs := t.runs(ahead); len(runs) == 1 {
+					runs[0].page.values.Prefetch(part.pageColumn())
+				}
+			}
+			if mask != 0 {
+				runs := t.runs(i)
+				e.captureChunk(runs, t.chunks[i].index, part, values[start:], mask)
+			}
+		}
+	}
+}
+
+func (e *Engine) captureChunk(runs []run, index runIndex, part *part, values []byte, mask uint64) {
+	if mask &= index.covered; scattered(runs, part, mask) {
+		e.captureScattered(runs, index, part, values, mask)
+		return
+	}
+	for mask != 0 {
+		r, dirty := index.next(runs, mask)
+		mask &^= dirty << r.from
+		e.quantise(r.page, r.to, part, values[int(r.from)*part.size:], dirty)
+	}
+}
+
+// captureScattered quantises a chunk in one call, and then deals its rows out to their pages.
+func (e *Engine) captureScattered(runs []run, index runIndex, part *part, values []byte, mask uint64) {
+	var scratch [scatterLanes * rows]uint32
+	lanes, column := scratch[:part.lanes*rows], part.pageColumn()
+	if _, clamped := part.Plan.Quantise(lanes, 0, values, mask, &e.refs); clamped {
+		e.reportClamp(part.component)
+	}
+	for ; mask != 0; mask &= mask - 1 {
+		row := bits.TrailingZeros64(mask)
+		r := &runs[index.of(row)]
+		to := (row + int(r.to-r.from)) & (rows - 1)
+		dst, diff := r.page.values.Edit(column), uint32(0)
+		for lane := 0; lane < len(lanes); lane += rows {
+			diff |= dst[lane+to] ^ lanes[lane+row]
+			dst[lane+to] = lanes[lane+row]
+		}
+		if diff != 0 {
+			e.captured(r.page, part, 1<<to)
 		}
 	}
 }
@@ -76,19 +126,22 @@ func copyValues(dst, src []byte, mask uint64, size int) {
 // quantise writes the values that dirty names to a page, from row first on, and
 // reports whether any came out different.
 func (e *Engine) quantise(p *page, first uint8, part *part, values []byte, dirty uint64) bool {
-	column := part.pageColumn()
-	changed, clamped := part.Plan.Quantise(p.values.Edit(column), int(first), values, dirty, &e.refs)
-	changed <<= first
-	e.pages.touch(p, column, changed)
-	if part.flows && part.Travel == EveryChange {
-		for row := range each(changed) {
-			e.journal.note(p.entities[row], newStep)
-		}
-	}
+	changed, clamped := part.Plan.Quantise(p.values.Edit(part.pageColumn()), int(first), values, dirty, &e.refs)
+	e.captured(p, part, changed<<first)
 	if clamped {
 		e.reportClamp(part.component)
 	}
 	return changed != 0
+}
+
+// captured notes the rows of a page that have changed.
+func (e *Engine) captured(p *page, part *part, changed uint64) {
+	e.pages.touch(p, part.pageColumn(), changed)
+	if part.Travel == EveryChange && part.flows {
+		for row := range each(changed) {
+			e.journal.note(p.entities[row], newStep)
+		}
+	}
 }
 
 func (e *Engine) reportClamp(c *component) {

@@ -1,5 +1,11 @@
 package replication
 
+import (
+	"math/bits"
+
+	"github.com/tandem/tandem/replication/internal/stream"
+)
+
 // run is a stretch of rows that lie side by side both in a source of values and
 // in a page, so that one call moves them all.
 type run struct {
@@ -10,7 +16,7 @@ type run struct {
 }
 
 // mask has a bit for each of the run's rows, counted from its start.
-func (r *run) mask() uint64 { return ^uint64(0) >> (64 - r.length) }
+func (r *run) mask() uint64 { return ^uint64(0) >> (-r.length % rows) }
 
 // appendRun adds an entity, found in the given row of a source, to that
 // source's runs.
@@ -25,9 +31,44 @@ func appendRun(runs []run, row int, ent *entity) []run {
 	return append(runs, run{ent.home, uint8(row), ent.row, 1})
 }
 
+const (
+	// Spawns and despawns shuffle a table against its pages. From scatterRuns runs
+	// in a chunk on, it is quicker to convert it whole, in a scratch column of up
+	// to scatterLanes, and to move the rows one by one.
+	scatterRuns  = 8
+	scatterLanes = 8
+)
+
+// scattered reports whether the rows of mask should go through a scratch column.
+func scattered(runs []run, part *part, mask uint64) bool {
+	return len(runs) >= scatterRuns && part.lanes <= scatterLanes && bits.OnesCount64(mask) >= scatterRuns/2
+}
+
+// runIndex finds the runs that some rows lie in, without looking at the others.
+type runIndex struct{ starts, covered uint64 }
+
+func indexRuns(runs []run) (x runIndex) {
+	for i := range runs {
+		x.starts |= 1 << runs[i].from
+		x.covered |= runs[i].mask() << runs[i].from
+	}
+	return x
+}
+
+// of returns the number of the run that a covered row lies in.
+func (x runIndex) of(row int) int { return bits.OnesCount64(x.starts<<(^row&(rows-1))) - 1 }
+
+// next returns the run of the first of some covered rows, and its share of them,
+// counted from its start.
+func (x runIndex) next(runs []run, mask uint64) (r *run, dirty uint64) {
+	r = &runs[x.of(bits.TrailingZeros64(mask))]
+	return r, mask >> (r.from % rows) & r.mask()
+}
+
 // chunk is 64 rows of a table.
 type chunk struct {
-	runs []run
+	runs  []run
+	index runIndex
 	// forced holds the rows whose shadows mean nothing, as their entities are new there.
 	forced uint64
 	// stale is set if the runs must be made again.
@@ -44,14 +85,20 @@ func (t *table) force(row int) {
 func (t *table) runs(i int) []run {
 	c := &t.chunks[i]
 	if c.stale {
-		c.stale, c.runs = false, c.runs[:0]
-		for row, ent := range t.entities[i*rows : min((i+1)*rows, len(t.entities))] {
-			if t.fits(ent) {
-				c.runs = appendRun(c.runs, row, ent)
-			}
-		}
+		t.findRuns(i)
 	}
 	return c.runs
+}
+
+func (t *table) findRuns(i int) {
+	c := &t.chunks[i]
+	c.stale, c.runs = false, c.runs[:0]
+	for row, ent := range t.entities[i*rows : min((i+1)*rows, len(t.entities))] {
+		if t.fits(ent) {
+			c.runs = appendRun(c.runs, row, ent)
+		}
+	}
+	c.index = indexRuns(c.runs)
 }
 
 // settle notes that every forced row has been captured or restored.
@@ -86,6 +133,11 @@ type inbound struct {
 	// stale is set if runs and live must be made again.
 	stale bool
 	runs  []run
+	index runIndex
+	// mirror is the page, once its widths are known to be the shape's.
+	mirror *stream.Mirror
+	// next is the one that changed after it last time, which saves a map look-up.
+	next *inbound
 }
 
 // bind makes a row of a peer's page the source of an entity's values.
@@ -128,5 +180,6 @@ func (in *inbound) refresh(stamps []uint32) (woken uint64) {
 			in.runs = appendRun(in.runs, row, ent)
 		}
 	}
+	in.index = indexRuns(in.runs)
 	return in.live &^ was
 }

@@ -126,6 +126,17 @@ func (p *Page) Edit(c int) []uint32 {
 	return p.startEdit(c)
 }
 
+// Prefetch hints that a column is about to be edited. It pays only in worlds
+// of many hundreds of pages.
+func (p *Page) Prefetch(c int) {
+	data := p.columns[c].data
+	if free := p.source.pool.free[len(data)/Rows]; len(free) > lookAhead && p.linked > 0 {
+		delta.Prefetch(data, free[len(free)-1-lookAhead], data)
+	} else if len(data) > 0 {
+		delta.Prefetch(data, data, data)
+	}
+}
+
 func (p *Page) startEdit(c int) []uint32 {
 	s, column := p.source, &p.columns[c]
 	if len(column.data) == 0 || p.linked == 0 && !delta.IsZero(column.data) {
