@@ -24,7 +24,7 @@ func values(p *rig.Peer) map[tandem.NetworkID][5]float32 {
 }
 
 func TestClientEqualsHostInEveryTick(t *testing.T) {
-	scenes := []scene{{entities: 10000, percent: 10}, {entities: 10000, percent: 100}, {entities: 1000, percent: 100, churned: true}}
+	scenes := []scene{{entities: 10000, percent: 10}, {entities: 10000, percent: 100}, {entities: 1000, percent: 10, churned: true}, {entities: 1000, percent: 100, churned: true}}
 	for _, percent := range percents {
 		scenes = append(scenes, scene{entities: 1000, percent: percent})
 	}

@@ -41,7 +41,7 @@ type scene struct {
 	entities, percent, clients int
 	// mixed spreads the round trips from 20 to 200 ms, and loses 2% of datagrams.
 	mixed bool
-	// churned replaces the whole world twice over, in random order, before the clients join.
+	// churned replaces the whole world twice over, in random order, once a client has joined.
 	churned bool
 	// sighted shows each client only what is near its own entity.
 	sighted bool
@@ -72,7 +72,7 @@ type field struct {
 	rng                        *rand.Rand
 	position, velocity, health ecs.ID
 	all, movers                []ecs.Entity
-	ticks                      int
+	ticks, churnLeft           int
 }
 
 func newField(world *ecs.World, s scene) *field {
@@ -113,18 +113,28 @@ func (f *field) turn(e ecs.Entity) {
 }
 
 func (f *field) update(events []rig.Event) {
+	f.ticks++
 	for _, event := range events {
-		if f.sighted && event.Kind == tandem.EventJoined {
-			owner := ecs.ComponentID[tandem.Owner](f.world)
-			eye := f.spawn(owner, ecs.ComponentID[tandem.Viewer](f.world))
-			(*tandem.Owner)(f.world.Get(eye, owner)).User = event.User
+		if event.Kind == tandem.EventJoined {
+			f.welcome(event.User)
 		}
 	}
-	if f.ticks++; f.churned && f.ticks <= churnTicks {
+	if f.churnLeft > 0 {
 		f.churn()
 	}
 	if !f.paused {
 		f.move()
+	}
+}
+
+func (f *field) welcome(user tandem.UserID) {
+	if f.churned {
+		f.churnLeft = churnTicks
+	}
+	if f.sighted {
+		owner := ecs.ComponentID[tandem.Owner](f.world)
+		eye := f.spawn(owner, ecs.ComponentID[tandem.Viewer](f.world))
+		(*tandem.Owner)(f.world.Get(eye, owner)).User = user
 	}
 }
 
@@ -134,7 +144,7 @@ func (f *field) churn() {
 		f.world.RemoveEntity(f.all[i])
 		f.all[i] = f.spawn()
 	}
-	if f.ticks == churnTicks {
+	if f.churnLeft--; f.churnLeft == 0 {
 		f.chooseMovers()
 	}
 }
@@ -168,13 +178,11 @@ func check(tb testing.TB, err error) {
 func (s scene) start(tb testing.TB, taped bool) *rig.Rig {
 	config := rig.Config{Schema: newSchema(s.sighted), Hz: hz, Seed: 1, Taped: taped}
 	if s.sighted {
-		config.Options = append(config.Options, tandem.WithSight(sight))
+		// A standby would be sent the whole world.
+		config.Options = append(config.Options, tandem.WithSight(sight), tandem.WithoutMigration())
 	}
 	r, err := rig.New(config, func(p *rig.Peer) func([]rig.Event) { return newField(p.World, s).update })
 	check(tb, err)
-	if s.churned {
-		check(tb, r.Run(churnTicks))
-	}
 	for i := range s.clients {
 		link := simnet.Link{Delay: lag * time.Second / hz}
 		if s.mixed {
@@ -184,5 +192,8 @@ func (s scene) start(tb testing.TB, taped bool) *rig.Rig {
 		check(tb, err)
 	}
 	check(tb, r.Until(r.Playing))
+	if s.churned {
+		check(tb, r.Run(churnTicks+4*lag))
+	}
 	return r
 }

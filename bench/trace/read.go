@@ -151,6 +151,9 @@ func (p *parser) add(record []string) error {
 }
 
 func (p *parser) header(record []string) error {
+	if slices.ContainsFunc(record, func(field string) bool { return strings.Contains(field, "\r") }) {
+		return errors.New("the lines end in a bare carriage return; save the file with LF or CRLF")
+	}
 	p.fields = len(record)
 	for c, name := range names {
 		named := func(field string) bool { return strings.EqualFold(field, name) }
@@ -162,7 +165,7 @@ func (p *parser) header(record []string) error {
 	p.solid, p.turned = p.columns[zColumn] >= 0, slices.Max(p.columns[qxColumn:]) >= 0
 	for c, i := range p.columns {
 		if i < 0 && (c < zColumn || c >= qxColumn && p.turned) {
-			return fmt.Errorf("the header has no column %s; it needs tick,id,x,y, and may have z, and all of qx,qy,qz,qw", names[c])
+			return fmt.Errorf("the header has no column %s; it comes first, needs tick,id,x,y, and may have z, and all of qx,qy,qz,qw", names[c])
 		}
 	}
 	return nil

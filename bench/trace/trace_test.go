@@ -62,6 +62,7 @@ func TestHowAFileWasSavedMakesNoDifference(t *testing.T) {
 func TestBadTraceGetsItsLineAndCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                         "no rows",
+		"tick,id,x,y\r0,0,1,1\r":                   "line 1: the lines end in a bare carriage return",
 		"tick,id,x,y\n":                            "no rows",
 		"\ntick,id,x\n":                            "line 2: the header has no column y",
 		"tick,id,x,y,qx,qy,qz\n":                   "line 1: the header has no column qw",

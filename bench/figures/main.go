@@ -1,0 +1,83 @@
+// Command figures runs the benchmarks and the trace, and rewrites the tables of
+// docs/performance.md and its plot. Run it from the repository's root, on a
+// machine that is doing nothing else. It takes two or three minutes.
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+)
+
+const (
+	pagePath = "docs/performance.md"
+	plotPath = "docs/performance.svg"
+)
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "figures:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	page, err := os.ReadFile(pagePath)
+	if err != nil {
+		return fmt.Errorf("%w; run this from the repository's root", err)
+	}
+	var r results
+	// A machine's speed drifts, so the baselines run again at the end. The faster
+	// run counts, which can only make the ratios worse.
+	for _, pattern := range []string{".", "Msgpack|CompareFloor"} {
+		output, err := goCommand("test", "-run", "^$", "-bench", pattern, "-benchmem", "-benchtime", "300ms", "./bench")
+		if err != nil {
+			return err
+		}
+		r.parse(output)
+	}
+	sections := r.tables()
+	if sections["trace"], err = traceTable(); err != nil {
+		return err
+	}
+	plot := r.plot()
+	if len(r.missing) > 0 {
+		return fmt.Errorf("the benchmarks gave no %s", strings.Join(r.missing, ", "))
+	}
+	text, err := fill(string(page), sections)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(plotPath, []byte(plot), 0o644); err != nil {
+		return err
+	}
+	return os.WriteFile(pagePath, []byte(text), 0o644)
+}
+
+// goCommand runs go, and both shows and returns its output.
+func goCommand(args ...string) (string, error) {
+	var output bytes.Buffer
+	cmd := exec.Command("go", args...)
+	cmd.Stdout, cmd.Stderr = io.MultiWriter(&output, os.Stdout), os.Stderr
+	if err := cmd.Run(); err != nil {
+		return "", fmt.Errorf("go %s: %w", strings.Join(args, " "), err)
+	}
+	return output.String(), nil
+}
+
+// fill replaces what lies between each section's two marks.
+func fill(page string, sections map[string]string) (string, error) {
+	for name, text := range sections {
+		start, end := "<!-- "+name+" -->\n", "<!-- /"+name+" -->"
+		before, rest, _ := strings.Cut(page, start)
+		_, after, ok := strings.Cut(rest, end)
+		if !ok {
+			return "", fmt.Errorf("%s has no %q followed by %q", pagePath, start, end)
+		}
+		page = before + start + text + end + after
+	}
+	return page, nil
+}
