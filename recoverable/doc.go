@@ -1,5 +1,5 @@
 // Package recoverable is a session's membership: who the users are, who is let
-// in, how they come back, and which entities wait for them.
+// in, how they come back, which entities wait for them, and who hosts next.
 //
 // A [Party] is one peer's share of it, as host or as guest. It is a state machine
 // that drives a transport endpoint and a replication engine, all on the game's
@@ -12,5 +12,5 @@
 //	party.Send()
 //
 // Games use the root package, which does this for them. docs/recovery.md is the
-// manual.
+// manual, and docs/migration.md that of changing hosts.
 package recoverable

@@ -17,8 +17,8 @@ import (
 	"github.com/tandem/tandem/transport"
 )
 
-// These tests are about parties and connections, so their worlds are empty. What
-// becomes of entities is tested through the root package.
+// These tests are about parties and connections, so most of their worlds are empty.
+// What becomes of entities is tested through the root package.
 
 const testTick = 20 * time.Millisecond
 
@@ -35,7 +35,9 @@ type peer struct {
 	endpoint *transport.Endpoint
 	profile  *Profile
 	engine   *replication.Engine
+	world    *archeecs.World
 	events   []Event
+	update   func()
 	stalled  bool
 }
 
@@ -48,8 +50,10 @@ func (noGame) AllowSpawn(ecs.UserID, ecs.Entity) bool                { return tr
 func (noGame) AllowHandover(_ replication.Handover, usual bool) bool { return usual }
 
 // newTable starts a host named "host", and waits for its invite.
-func newTable(t *testing.T, config Config) *table {
-	tb := &table{T: t, net: simnet.New(1)}
+func newTable(t *testing.T, config Config) *table { return newSeededTable(t, 1, config) }
+
+func newSeededTable(t *testing.T, seed uint64, config Config) *table {
+	tb := &table{T: t, net: simnet.New(seed)}
 	tb.net.SetDefault(simnet.Link{Delay: 10 * time.Millisecond})
 	p := tb.machine(tb.net.AddNode(), nil, 7777)
 	config.Name, config.Rand = "host", p.node.Rand()
@@ -70,8 +74,9 @@ func (tb *table) machine(node *simnet.Node, profile *Profile, port uint16) *peer
 		Game: "game", Key: profile.Key(), Network: node, Listen: netip.AddrPortFrom(netip.IPv4Unspecified(), port),
 	}))
 	world := archeecs.NewWorld()
+	p.world = &world
 	p.engine = must(replication.New(replication.Config{
-		World: arche.Bind(&world).World, Schema: must(replication.NewSchema(nil, nil)),
+		World: arche.Bind(&world).World, Schema: must(replication.NewSchema([]replication.Component{{Plan: planOf[stamp]()}}, nil)),
 		Game: noGame{}, Seed: uint64(len(tb.peers)+1) * 0x9e3779b97f4a7c15,
 	}))
 	tb.peers = append(tb.peers, p)
@@ -126,6 +131,9 @@ func (tb *table) tick() {
 		p.Receive()
 		if err := p.engine.Receive(tb.net.Elapsed()); err != nil {
 			tb.Fatal(err)
+		}
+		if p.update != nil {
+			p.update()
 		}
 		if err := p.engine.Send(tb.net.Elapsed()); err != nil {
 			tb.Fatal(err)

@@ -174,8 +174,7 @@ func (g *guest) migrate() {
 // leaveHost ends the connection to a host that is one no more, and reports whether it has.
 func (g *guest) leaveHost() bool {
 	if title := g.node.Title(); title.Way != election.Handed || title.Votes[0].Voter != g.connHost {
-		// A closing connection would go on acknowledging its beats.
-		g.conn.SetTimeout(time.Nanosecond)
+		sever(g.conn)
 	} else if g.whole && (g.handover == nil || !g.engine.Bequeathed()) {
 		if g.waitUntil == 0 {
 			g.waitUntil = g.clock + lastWordsWait
@@ -188,6 +187,10 @@ func (g *guest) leaveHost() bool {
 	g.moveOn()
 	return true
 }
+
+// sever times a connection out at once. One that was closed would go on
+// acknowledging the old host's beats for a while, and so renew its lease.
+func sever(conn *transport.Conn) { conn.SetTimeout(time.Microsecond) }
 
 // takeClaim judges the host behind a welcome.
 func (g *guest) takeClaim(c claim) bool {

@@ -3,7 +3,6 @@ package recoverable
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/tandem/tandem/ecs"
 	"github.com/tandem/tandem/recoverable/internal/election"
@@ -43,7 +42,7 @@ func (w welcome) valid() bool {
 // enter makes the dial the connection.
 func (g *guest) enter(w welcome, credential transport.Credential) {
 	if g.conn != nil && g.node.Host() != g.connHost {
-		g.conn.SetTimeout(time.Nanosecond)
+		sever(g.conn)
 		closeWith(g.conn, codeRetry, "")
 		g.moveOn()
 	} else if g.conn != nil {

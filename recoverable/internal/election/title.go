@@ -37,7 +37,10 @@ type Member struct {
 // Signature is an Ed25519 signature.
 type Signature [ed25519.SignatureSize]byte
 
-func (m Member) signed(text []byte, s Signature) bool { return ed25519.Verify(m.Key[:], text, s[:]) }
+// verify is a variable so that a thousand simulations can share its results.
+var verify = ed25519.Verify
+
+func (m Member) signed(text []byte, s Signature) bool { return verify(m.Key[:], text, s[:]) }
 
 // Term is one host's time in office. An election starts an epoch, and a handover
 // is a step within one: it needs no votes, since the epoch still has one host.

@@ -1,0 +1,251 @@
+package recoverable
+
+import (
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	archeecs "github.com/mlange-42/arche/ecs"
+	"github.com/mlange-42/arche/generic"
+
+	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/internal/simnet"
+	"github.com/tandem/tandem/recoverable/internal/election"
+)
+
+// stamp says who wrote an entity last, and when.
+type stamp struct {
+	By   election.ID
+	Tick int32
+}
+
+// TANDEM_SEEDS=1000 runs the long series.
+func TestAfterCrashesAndPartitionsAllAgreeOnOneHostAndOneWorld(t *testing.T) {
+	seeds, err := strconv.Atoi(os.Getenv("TANDEM_SEEDS"))
+	if err != nil {
+		seeds = 16
+	}
+	changes, forks := 0, 0
+	for seed := range uint64(seeds) {
+		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
+			s := newStorm(t, seed)
+			for range 6 {
+				s.strike()
+				s.watch(time.Duration(s.random.IntN(4000)) * time.Millisecond)
+			}
+			s.calm()
+			s.expectAgreement()
+			changes, forks = changes+len(s.hosts)-1, forks+s.forks
+		})
+	}
+	if t.Logf("%d changes of host, of which %d by takeover", changes, forks); changes < seeds/2 {
+		t.Error("the storms are too mild")
+	}
+}
+
+// storm is a game in which everyone writes all the time, and things go wrong.
+type storm struct {
+	*table
+	random *rand.Rand
+	living []*peer
+	hosts  map[election.ID]bool
+	forks  int
+	still  bool
+	// seen is what each peer last had of the session's one crate.
+	seen map[*peer]stamp
+}
+
+func newStorm(t *testing.T, seed uint64) *storm {
+	s := &storm{
+		table: newSeededTable(t, seed, Config{}), random: rand.New(rand.NewPCG(seed, 1)),
+		hosts: map[election.ID]bool{}, seen: map[*peer]stamp{},
+	}
+	s.net.SetDefault(simnet.Link{Delay: time.Duration(5+s.random.IntN(60)) * time.Millisecond, Loss: 0.05 * float64(s.random.IntN(2))})
+	crates := generic.NewMap3[ecs.Synced, ecs.Owner, stamp](s.host.world)
+	crates.New()
+	s.play(s.host)
+	for range 2 + s.random.IntN(3) {
+		s.play(s.join("guest"))
+	}
+	s.watch(2 * time.Second)
+	return s
+}
+
+func (s *storm) play(p *peer) {
+	p.node.SetDrift([]float64{-0.01, 0.01}[s.random.IntN(2)])
+	s.living = append(s.living, p)
+	things := generic.NewMap3[ecs.Synced, ecs.Recoverable, stamp](p.world)
+	all, mine := generic.NewFilter2[stamp, ecs.Owner](), archeecs.ComponentID[ecs.Mine](p.world)
+	p.update = func() {
+		if p.State() == Connecting || p.State() == Ended {
+			return
+		}
+		var own archeecs.Entity
+		for query := all.Query(p.world); query.Next(); {
+			value, owner := query.Get()
+			switch writes := query.Has(mine); {
+			case writes && !s.still:
+				*value = stamp{p.member().ID, value.Tick + 1}
+			case !writes && owner.User == "" && *value != s.seen[p] && s.hosts[value.By] && value.By != p.guest.connHost && p.guest.whole && s.seen[p].By == p.guest.connHost:
+				s.Fatalf("at %v a peer took a write from a host that it does not follow", s.net.Elapsed())
+			}
+			if owner.User == "" {
+				s.seen[p] = *value
+			} else if query.Has(mine) {
+				own = query.Entity()
+			}
+		}
+		if luck := s.random.IntN(100); !s.still && luck < 2 {
+			things.New()
+		} else if !s.still && luck == 2 && !own.IsZero() {
+			p.world.RemoveEntity(own)
+		}
+	}
+}
+
+func (p *peer) member() election.Member { return p.Party.node.Self() }
+
+func (s *storm) watch(d time.Duration) {
+	for range d / testTick {
+		s.tick()
+		leased := 0
+		for _, p := range s.living {
+			if p.IsHost() {
+				s.hosts[p.member().ID] = true
+				if p.Party.node.HasMajority(p.endpoint.Now().Sub(p.began)) {
+					leased++
+				}
+			}
+		}
+		if leased > 1 && s.forks == 0 {
+			s.Fatalf("at %v two hosts have a majority", s.net.Elapsed())
+		}
+	}
+}
+
+func (s *storm) strike() {
+	i := slices.IndexFunc(s.living, (*peer).IsHost)
+	if i < 0 || s.random.IntN(3) == 0 {
+		i = s.random.IntN(len(s.living))
+	}
+	switch p, fault := s.living[i], s.random.IntN(10); {
+	case fault <= 1 && p.profile.ticket != nil:
+		s.living = slices.Delete(s.living, i, i+1)
+		if node := s.crash(p); fault == 0 || len(s.living) < 3 {
+			s.play(s.rejoin(node, p.profile, Config{ConnectTimeout: DefaultReconnectFor}))
+		}
+	case fault == 2:
+		_ = p.HandOver("") // if it can
+	case fault <= 4:
+		s.net.HealAll()
+	default:
+		for _, q := range s.living {
+			if q != p && s.random.IntN(6) > 0 {
+				s.net.CutOneWay(p.node, q.node)
+			}
+			if q != p && s.random.IntN(3) > 0 {
+				s.net.CutOneWay(q.node, p.node)
+			}
+		}
+	}
+}
+
+// calm heals the network. If too many have died for an election, a game takes over.
+func (s *storm) calm() {
+	s.net.HealAll()
+	for waited := time.Second; waited < 40*time.Second && !s.united(); waited += time.Second {
+		if s.watch(time.Second); waited%(12*time.Second) == 0 && !s.united() {
+			s.forks++
+			if !slices.ContainsFunc(s.living, func(p *peer) bool { return !p.IsHost() && p.TakeOver() == nil }) {
+				s.Skip("no standby lives")
+			}
+		}
+	}
+	// Those who died are given up, and what was on its way arrives.
+	s.watch(7 * time.Second)
+	s.still = true
+	s.watch(2 * time.Second)
+}
+
+func (s *storm) united() bool {
+	return !slices.ContainsFunc(s.living, func(p *peer) bool {
+		return p.State() != Playing || p.Party.node.Host() != s.living[0].Party.node.Host() || p.guest != nil && p.guest.conn.Silence() > time.Second/2
+	})
+}
+
+func (s *storm) expectAgreement() {
+	hosts, first, writers := 0, s.living[0], 0
+	for _, p := range s.living {
+		if p.IsHost() {
+			hosts++
+		}
+		if p.State() != Playing || p.Info() != first.Info() || p.engine.Hash() != first.engine.Hash() {
+			s.Errorf("a peer is %v with %d entities, and the first has %d: %s", p.State(), p.engine.Len(), first.engine.Len(), p.story())
+		}
+		for query := generic.NewFilter1[ecs.Owner]().Query(p.world); query.Next(); {
+			owner := query.Get()
+			if writes := query.Has(archeecs.ComponentID[ecs.Mine](p.world)); writes != (owner.User == p.User() || owner.User == "" && p.IsHost()) {
+				s.Errorf("%s writes what is %+v: %t", p.User(), *owner, writes)
+			} else if writes && owner.User == "" {
+				writers++
+			}
+		}
+	}
+	if hosts != 1 || writers != 1 {
+		s.Errorf("%d hosts, and %d write the crate", hosts, writers)
+	}
+}
+
+func TestAMemberThatClaimsToHostIsIgnored(t *testing.T) {
+	tb := newTable(t, Config{})
+	ann, eve := tb.join("ann"), tb.join("eve")
+	tb.run(time.Second)
+	tb.forgetEvents()
+
+	// A second Eve, with the same key, is elected by nobody and tells everyone.
+	twin := election.New(eve.member().ID, eve.profile.identity.signer, nobody{})
+	twin.SetFit(true)
+	twin.Join(0, tb.host.Party.node.News())
+	twin.Fork(time.Hour)
+	news := twin.News()
+	title := &news.Chain[len(news.Chain)-1]
+	title.Way, title.Forks, title.Trunk = election.Elected, 0, title.Term
+	sendBallot(eve.guest.connTo(ann.member().ID), news)
+	sendBallot(eve.Conn(""), news)
+
+	p, conn := tb.knock()
+	tb.until(func() bool { return conn.Stats().PacketsIn > 0 })
+	p.Party = &Party{profile: eve.profile, node: twin}
+	c := p.claimOn(conn)
+	p.Party, c.News = nil, news
+	send(conn, encode(c, kindClaim))
+	conn.Flush()
+	tb.run(3 * time.Second)
+	if answer, _ := conn.ReadMessage(controlChannel); len(answer) == 0 || answer[0] != kindClaim {
+		t.Errorf("the host answered %x", answer)
+	}
+	tb.expect(tb.host, "")
+	tb.expect(ann, "")
+}
+
+func TestOnlyTheHostThatAClaimNamesCanMakeIt(t *testing.T) {
+	tb := newTable(t, Config{})
+	ann, bob := tb.join("ann"), tb.join("bob")
+	tb.run(time.Second)
+	tb.net.Cut(tb.host.node, ann.node)
+	tb.net.Cut(tb.host.node, bob.node)
+	tb.until(func() bool { return bob.last(EventHostChanged).Kind != 0 })
+
+	// Bob has the true news of Ann's election, but not her key.
+	_, conn := tb.knock()
+	tb.until(func() bool { return conn.Stats().PacketsIn > 0 })
+	send(conn, encode(bob.claimOn(conn), kindClaim))
+	conn.Flush()
+	tb.until(func() bool { return conn.Err() != nil })
+	if !tb.host.IsHost() {
+		t.Error("the host stepped down")
+	}
+}
