@@ -23,6 +23,7 @@ func actionPair(b *testing.B, delay time.Duration, options ...tandem.Option) (ne
 	check(b, errors.Join(
 		tandem.Replicate[Position](schema, tandem.Interpolated(), tandem.Predicted()),
 		tandem.Replicate[Velocity](schema, tandem.Predicted()),
+		tandem.Replicate[Health](schema),
 		tandem.ReplicateInput[thrust](schema),
 	))
 	net = tandemtest.New(b, schema, append(options, tandem.WithSendBudget(tandem.Unlimited))...)
@@ -32,24 +33,11 @@ func actionPair(b *testing.B, delay time.Duration, options ...tandem.Option) (ne
 	return net, host, guest
 }
 
-// timeEach runs op b.N times, each followed by an untimed between, and reports
-// the median too, which other work on the machine disturbs less.
-func timeEach(b *testing.B, op, between func()) {
-	times := make([]time.Duration, b.N)
-	b.ResetTimer()
-	for i := range times {
-		start := time.Now()
-		op()
-		times[i] = time.Since(start)
-		if between != nil {
-			b.StopTimer()
-			between()
-			b.StartTimer()
-		}
-	}
+// reportMedian adds a figure that other work on the machine disturbs less than the mean.
+func reportMedian(b *testing.B, times []time.Duration, unit string) {
 	b.StopTimer()
 	slices.Sort(times)
-	b.ReportMetric(float64(times[b.N/2]), "median-ns")
+	b.ReportMetric(float64(times[len(times)/2]), unit)
 }
 
 func eachPosition(world *ecs.World, visit func(*Position)) {
@@ -88,12 +76,20 @@ func BenchmarkInterpolate(b *testing.B) {
 	})
 	b.Run("entities=10000", func(b *testing.B) {
 		b.ReportAllocs()
-		timeEach(b, frame, nil)
+		times := make([]time.Duration, b.N)
+		b.ResetTimer()
+		for i := range times {
+			start := time.Now()
+			frame()
+			times[i] = time.Since(start)
+		}
+		reportMedian(b, times, "median-ns")
 	})
 }
 
-// BenchmarkReplay measures a guest's whole Receive in a tick in which the host
-// has moved all its entities: decoding, the rewind, and ten steps of each.
+// BenchmarkReplay measures one rewind: a guest finds all its guesses wrong, winds
+// them back, runs ten steps of each, and starts to fade the errors. receive-ns is
+// the whole Receive, with the decoding of the host's values.
 func BenchmarkReplay(b *testing.B) {
 	const entities, ticks = 100, 10
 	net, host, guest := actionPair(b, 75*time.Millisecond, tandem.WithHostAuthority())
@@ -115,10 +111,14 @@ func BenchmarkReplay(b *testing.B) {
 	for range entities {
 		host.Spawn(Position{}, Velocity{}, tandem.Owner{User: guest.User()})
 	}
+	// A hook runs once the host's values are in the world, which is just before the rewind.
+	marker, applied := host.Spawn(Health{}), func() {}
+	check(b, tandem.OnChange(guest.Session, func(ecs.Entity, Health, *Health) { applied() }))
 	net.Settle()
 	count := 0
 	host.Update = func([]tandemtest.Event) {
 		count++
+		tandemtest.Get[Health](host, marker).HP++
 		eachPosition(host.World, func(p *Position) { p.Y = float32(count % 97) })
 		check(b, hosts.Step(thrust{}))
 	}
@@ -135,7 +135,25 @@ func BenchmarkReplay(b *testing.B) {
 	b.Run("entities=100/ticks=10", func(b *testing.B) {
 		b.ReportAllocs()
 		replayed = 0
-		timeEach(b, func() { guest.Session.Receive() }, finishTick)
+		rewinds, receives := make([]time.Duration, b.N), make([]time.Duration, b.N)
+		var decoded, rewinding time.Time
+		applied = func() {
+			decoded = time.Now()
+			b.StartTimer()
+			rewinding = time.Now()
+		}
+		b.StopTimer()
+		b.ResetTimer()
+		for i := range b.N {
+			start := time.Now()
+			guest.Session.Receive()
+			rewinds[i] = time.Since(rewinding)
+			b.StopTimer()
+			receives[i] = decoded.Sub(start) + rewinds[i]
+			finishTick()
+		}
+		reportMedian(b, rewinds, "median-ns")
+		reportMedian(b, receives, "receive-ns")
 		if replayed != b.N*entities*ticks {
 			b.Fatalf("%d steps were replayed in each tick, want %d", replayed/b.N, entities*ticks)
 		}

@@ -171,17 +171,19 @@ func BenchmarkSightedHost(b *testing.B) {
 func BenchmarkJoin(b *testing.B) {
 	for _, entities := range sizes {
 		b.Run(fmt.Sprintf("entities=%d", entities), func(b *testing.B) {
-			r := scene{entities: entities, percent: 100, paused: true}.start(b, false)
 			watch, sent := newStopwatch(), 0
 			for b.Loop() {
+				b.StopTimer()
+				r := scene{entities: entities, percent: 100, paused: true}.start(b, false)
+				check(b, r.Run(lag))
+				runtime.GC()
+				b.StartTimer()
 				busy, bytes := r.Host.Busy, r.Host.Sent()
 				client, err := r.Join(simnet.Link{})
 				check(b, err)
 				check(b, r.Until(r.Playing))
 				watch.add(r.Host.Busy - busy + client.Busy)
 				sent += r.Host.Sent() - bytes
-				check(b, r.Leave(client))
-				check(b, r.Until(func() bool { return len(r.Host.Session.Stats().Peers) == 0 }))
 			}
 			watch.report(b)
 			b.ReportMetric(float64(sent)/float64(b.N), "wire-B")

@@ -44,7 +44,7 @@ type Rig struct {
 	config Config
 	net    *simnet.Network
 	ticks  int
-	joined int
+	peers  int
 	invite string
 }
 
@@ -60,7 +60,6 @@ func New(config Config, game Game) (*Rig, error) {
 
 // Join starts a client behind a link that is the same both ways.
 func (r *Rig) Join(link simnet.Link) (*Peer, error) {
-	r.joined++
 	p := r.newPeer(nil, r.invite)
 	p.delay = link.Delay
 	r.net.SetLink(r.Host.machine.Node, p.machine.Node, link)
@@ -69,14 +68,9 @@ func (r *Rig) Join(link simnet.Link) (*Peer, error) {
 	return p, p.start()
 }
 
-// Leave closes a client.
-func (r *Rig) Leave(p *Peer) error {
-	r.Clients = slices.DeleteFunc(r.Clients, func(other *Peer) bool { return other == p })
-	return p.Session.Close()
-}
-
 func (r *Rig) newPeer(game Game, invite string) *Peer {
-	p := &Peer{recipe: recipe{config: r.config, game: game, invite: invite, number: r.joined, born: r.net.Now()}}
+	p := &Peer{recipe: recipe{config: r.config, game: game, invite: invite, number: r.peers, born: r.net.Now()}}
+	r.peers++
 	p.machine = newMachine(r.net.AddNode(), p.recipe)
 	return p
 }

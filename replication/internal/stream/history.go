@@ -91,7 +91,7 @@ func (c *column) before(t moment) []uint32 { return c.content(c.past[c.index(t)]
 func (c *column) push(t moment, data []uint32) {
 	if n := len(c.past); n == cap(c.past) {
 		// Doubling would allocate again and again, long after a column looks steady.
-		c.past = slices.Grow(c.past, max(1, 3*n))
+		c.past = slices.Grow(c.past, max(1, min(3*n, maxAge/2)))
 	}
 	c.past = append(c.past, newVersion(c.since, c.data))
 	c.starts = c.starts<<uint64(t-c.since) | 1
