@@ -241,7 +241,7 @@ func shoot(t *testing.T, rate int, rewind time.Duration) (compensated, plain flo
 
 func TestShotsAimedAtWhatIsDrawnHit(t *testing.T) {
 	for _, rate := range []int{20, 60} {
-		compensated, plain := shoot(t, rate, 600*time.Millisecond)
+		compensated, plain := shoot(t, rate, 530*time.Millisecond)
 		t.Logf("%d Hz: %.1f%% hit, and %.1f%% without compensation", rate, 100*compensated, 100*plain)
 		if compensated < 0.99 || compensated > 1 || plain > 0.1 {
 			t.Error("want 99%, and few without")
@@ -277,4 +277,35 @@ func TestASteadyFrameWithPredictionAllocatesNothing(t *testing.T) {
 			view.Get(entity)
 		}
 	}), 0)
+}
+
+func TestPredictionResumesAfterARejoinAndAChangeOfHost(t *testing.T) {
+	net, host, ann, ship := duel(t, slowLink)
+	host.Set(ship, tandem.Recoverable{})
+	bob := newPilot(t, net.Join())
+	net.Settle()
+	ships := map[tandem.UserID]tandemtest.Entity{ann.User(): ship, bob.User(): host.Spawn(Spot{}, tandem.Recoverable{}, tandem.Owner{User: bob.User()})}
+	expectControl := func() {
+		t.Helper()
+		ann.hold(Stick{X: 1})
+		bob.hold(Stick{X: 1})
+		net.Run(15 * time.Second)
+		for _, p := range []*pilot{ann, bob} {
+			x, corrections := tandemtest.Get[Spot](p.Peer, ships[p.User()]).X, p.Session.Stats().Corrections
+			net.Run(time.Second)
+			equal(t, "steps", math.Round(float64(tandemtest.Get[Spot](p.Peer, ships[p.User()]).X-x)/pace), 60)
+			equal(t, "corrections", p.Session.Stats().Corrections, corrections)
+		}
+	}
+	expectControl()
+	ann.Crash()
+	ann.Rejoin()
+	ann = newPilot(t, ann.Peer)
+	expectControl()
+	host.Crash()
+	expectControl()
+	ann.hold(Stick{})
+	bob.hold(Stick{})
+	net.Run(2 * time.Second)
+	net.ExpectAgreement()
 }
