@@ -1,0 +1,36 @@
+package tandem_test
+
+import (
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/tandem/tandem/tandemtest"
+)
+
+// An overloaded machine ticks late and in bursts, so the others extrapolate again
+// and again. A speed taken from the last wrong guess would make the next one worse.
+func TestWrongExtrapolationsDoNotAddUp(t *testing.T) {
+	for _, seed := range []uint64{0, 20, 28} {
+		net, host, ann, _ := farTrio(t, tandemtest.Link{})
+		ball := host.Spawn(Spot{})
+		net.Settle()
+		ticks := 0.0
+		host.Update = func([]tandemtest.Event) {
+			ticks++
+			*tandemtest.Get[Spot](host, ball) = Spot{float32(20 * math.Cos(ticks/20)), float32(20 * math.Sin(ticks/20))}
+		}
+		random, view, worst := rand.New(rand.NewPCG(seed, 0)), viewOf[Spot](t, ann), 0.0
+		for tick := range 1800 {
+			host.Stalled, ann.Stalled = random.IntN(10) < 3, random.IntN(10) < 6
+			net.Tick()
+			if drawn := view.Get(ann.Local(ball)); tick > 120 {
+				worst = max(worst, math.Abs(math.Hypot(float64(drawn.X), float64(drawn.Y))-20))
+			}
+		}
+		// A guess along a tangent, and the way back from it, stay near the circle.
+		if worst > 5 {
+			t.Errorf("seed %d: drawn %.1f off its path", seed, worst)
+		}
+	}
+}
