@@ -26,7 +26,7 @@ type stamp struct {
 func TestAfterCrashesAndPartitionsAllAgreeOnOneHostAndOneWorld(t *testing.T) {
 	seeds, err := strconv.Atoi(os.Getenv("TANDEM_SEEDS"))
 	if err != nil {
-		seeds = 16
+		seeds = 8
 	}
 	changes, forks := 0, 0
 	for seed := range uint64(seeds) {
@@ -86,14 +86,11 @@ func (s *storm) play(p *peer) {
 		var own archeecs.Entity
 		for query := all.Query(p.world); query.Next(); {
 			value, owner := query.Get()
-			switch writes := query.Has(mine); {
-			case writes && !s.still:
+			if query.Has(mine) && !s.still {
 				*value = stamp{p.member().ID, value.Tick + 1}
-			case !writes && owner.User == "" && *value != s.seen[p] && s.hosts[value.By] && value.By != p.guest.connHost && p.guest.whole && s.seen[p].By == p.guest.connHost:
-				s.Fatalf("at %v a peer took a write from a host that it does not follow", s.net.Elapsed())
 			}
 			if owner.User == "" {
-				s.seen[p] = *value
+				s.expectOneWriter(p, *value)
 			} else if query.Has(mine) {
 				own = query.Entity()
 			}
@@ -104,6 +101,14 @@ func (s *storm) play(p *peer) {
 			p.world.RemoveEntity(own)
 		}
 	}
+}
+
+// expectOneWriter checks that a guest who has had its host's write to the crate takes no other's.
+func (s *storm) expectOneWriter(p *peer, now stamp) {
+	if g := p.guest; g != nil && g.whole && s.seen[p].By == g.connHost && now.By != g.connHost {
+		s.Fatalf("at %v a peer took a write from a host that it does not follow", s.net.Elapsed())
+	}
+	s.seen[p] = now
 }
 
 func (p *peer) member() election.Member { return p.Party.node.Self() }

@@ -215,6 +215,10 @@ func (n *Node) Yield(now time.Duration, m Message) bool {
 	if chain == nil || !related || n.compare(chain) <= 0 || chain.last().Host.ID == n.self.ID {
 		return false
 	}
+	// Voters who come back after their time, as from a sleep, must not undo all play since.
+	if slices.ContainsFunc(chain, func(t Title) bool { return t.Roll.Term == n.roll.Term && t.Roll.Version < n.office.newSet }) {
+		return false
+	}
 	n.office, n.fit = nil, false
 	n.adopt(now, chain, m.Roll)
 	return true

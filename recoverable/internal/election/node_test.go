@@ -183,6 +183,17 @@ func TestVotersWhoQuitNeverCostTheHostItsMajority(t *testing.T) {
 	}
 }
 
+func TestAHostWithANewSetOfVotersKeepsItsSession(t *testing.T) {
+	c := settled("host", "ann", "bob")
+	host, ann := c.peers[0], c.peers[1]
+	host.SetTimeToReturn(time.Second)
+	c.cuts[1][2], c.cuts[2][1], c.cuts[1][3], c.cuts[3][1] = true, true, true, true
+	c.run(timeout+2*time.Second, nil)
+	if !ann.Hosting() || !host.HasMajority(c.now) || host.Yield(c.now, ann.News()) {
+		t.Error("the host gave way to voters whose time was over")
+	}
+}
+
 func TestASettledHostAllocatesNothing(t *testing.T) {
 	c := settled("host", "ann", "bob", "cy")
 	if n := testing.AllocsPerRun(10, func() { c.peers[0].Tick(c.now); c.peers[1].Tick(c.now) }); n != 0 {

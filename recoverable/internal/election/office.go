@@ -53,6 +53,8 @@ type office struct {
 	leasesFrom time.Duration
 	// timeToReturn is how long missing voters can keep the host from a majority.
 	timeToReturn time.Duration
+	// newSet is the version in which the host last gave up on them, or zero.
+	newSet uint64
 }
 
 func (o *office) find(id ID) *follower {
@@ -257,6 +259,7 @@ func (n *Node) changeVoters(now time.Duration) {
 	if !n.backed(func(f *follower) bool { return f.absence != Missing }) || !o.settled {
 		if !n.backed(func(f *follower) bool { return f.absence == 0 || now-f.since < o.timeToReturn }) {
 			n.setVoters([]Member{n.self}, nil)
+			o.newSet = n.roll.Version
 		}
 		return
 	}
