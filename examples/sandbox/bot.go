@@ -50,6 +50,9 @@ func (b *bot) choose(g *game) (choice *body) {
 			g.arena.inBase(g.me.player.Seat, c.pos.at()) {
 			continue
 		}
+		if at := c.pos.at(); g.arena.clamp(at, 3*crateRadius) != at {
+			continue // there is no getting behind it
+		}
 		if c.entity == b.target {
 			if b.ticks%botPatience != 0 {
 				return c
