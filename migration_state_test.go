@@ -280,3 +280,20 @@ func TestEveryMessageArrivesOnceOrItsSenderIsInDoubt(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEntityRemovedInTheTickOfItsReturnGoesEverywhere(t *testing.T) {
+	b := newBand(t, 3)
+	old := b.peers[0]
+	avatar := old.Spawn(tandem.Recoverable{}, Health{})
+	b.Settle()
+	b.crash(old)
+	b.follow(b.peers[1])
+	old.Rejoin()
+	old.Update = func([]tandemtest.Event) {
+		if writes(old, avatar) {
+			old.Despawn(avatar)
+		}
+	}
+	b.agree()
+	b.peers[1].ExpectAbsent(avatar)
+}

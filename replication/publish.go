@@ -259,7 +259,8 @@ func (e *Engine) noteDespawn(ent *entity, why Reason) {
 	if e.hosting && ent.id.isPlaced() && why != Cleared {
 		e.placed.destroyed[ent.id] = true
 	}
-	if ent.toldAll || ent.id.isPlaced() {
+	// A guest has told nothing yet of an entity that it was given in this tick.
+	if ent.toldAll || ent.id.isPlaced() || !e.hosting && !ent.unconfirmed {
 		j.despawns = append(j.despawns, despawnNote{id: ent.id, why: why})
 		return
 	}

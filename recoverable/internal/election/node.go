@@ -185,8 +185,8 @@ func (n *Node) learn(now time.Duration, from ID, m Message) {
 		return
 	}
 	title := chain.last()
-	if order := n.compare(chain); order < 0 && !(n.orphaned(now) && from == title.Host.ID && n.declared(chain)) ||
-		order != 0 && title.Host == n.self && title.Way != Handed {
+	joinsFork := n.orphaned(now) && from == title.Host.ID && n.declared(chain)
+	if order := n.compare(chain); order < 0 && !joinsFork || order != 0 && title.Host == n.self && title.Way != Handed {
 		return
 	}
 	n.adopt(now, chain, m.Roll)
