@@ -187,3 +187,18 @@ func TestOwnerOnlyFieldsOfAnEntityThatIsSentOnceFollowItsOwner(t *testing.T) {
 		c[1].Expect(card, Hand{Cards: 1})
 	}
 }
+
+func TestAGuestMayRemoveAnEntityInTheTickInWhichItGetsIt(t *testing.T) {
+	net, host, ann, bob := trio(t)
+	coin := host.Spawn(tandem.Owner{}, Position{})
+	net.Settle()
+	ann.Update = func([]tandemtest.Event) {
+		if ann.Has(coin, tandem.Mine{}) {
+			ann.Despawn(coin)
+		}
+	}
+	check(t, ann.Session.Request(ann.Local(coin)))
+	net.Settle()
+	host.ExpectAbsent(coin)
+	bob.ExpectAbsent(coin)
+}
