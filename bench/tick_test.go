@@ -20,7 +20,7 @@ const (
 	// warmTicks come after the join, and let histories and buffers reach their sizes.
 	warmTicks = 90
 	// A recording has at least minTicks steady ticks, and more while they are quick to make.
-	minTicks, maxTicks = 120, 20000
+	minTicks, maxTicks = 200, 20000
 	recordingTime      = 400 * time.Millisecond
 )
 

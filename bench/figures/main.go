@@ -15,6 +15,10 @@ import (
 const (
 	pagePath = "docs/performance.md"
 	plotPath = "docs/performance.svg"
+
+	// The benchmarks that the page shows.
+	baselines = "Msgpack|CompareFloor"
+	sessions  = "HostTick|ClientTick|MixedHost|Churned|SightedHost|Loopback|Join$"
 )
 
 func main() {
@@ -32,8 +36,8 @@ func run() error {
 	var r results
 	// A machine's speed drifts, so the baselines run again at the end. The faster
 	// run counts, which can only make the ratios worse.
-	for _, pattern := range []string{".", "Msgpack|CompareFloor"} {
-		output, err := goCommand("test", "-run", "^$", "-bench", pattern, "-benchmem", "-benchtime", "300ms", "./bench")
+	for _, pattern := range []string{baselines + "|" + sessions, baselines} {
+		output, err := goCommand("test", "-run", "^$", "-bench", pattern, "-benchmem", "-benchtime", "200ms", "./bench")
 		if err != nil {
 			return err
 		}

@@ -39,10 +39,10 @@ func (t *table) row(label string, cell func(column int) float64) {
 	t.text(label, func(c int) string { return number(cell(c)) })
 }
 
-// against is a row of times, each with its ratio to another.
+// against is a row of times, each with its ratio to another if it is longer.
 func (r *results) against(t *table, label string, name, other func(column int) string) {
 	t.text(label, func(c int) string {
-		if name(c) == other(c) {
+		if r.micros(name(c)) <= r.micros(other(c)) {
 			return number(r.micros(name(c)))
 		}
 		return fmt.Sprintf("%s (×%s)", number(r.micros(name(c))), number(r.micros(name(c))/r.micros(other(c))))

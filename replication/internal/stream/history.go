@@ -8,6 +8,11 @@ import (
 	"github.com/tandem/tandem/snapshot/delta"
 )
 
+// usualPast is the versions that a column keeps at a round trip of about seven
+// ticks. Room for them is made at once, or a column that seldom changes would
+// still be allocating long after a game looks steady.
+const usualPast = 20
+
 // versionBytes is charged for each buffer on top of its values, for its place
 // in a history and in the pool.
 const versionBytes = 96
@@ -89,10 +94,6 @@ func (c *column) before(t moment) []uint32 { return c.content(c.past[c.index(t)]
 
 // push makes data, which is as long as c.data, the content from t on.
 func (c *column) push(t moment, data []uint32) {
-	if n := len(c.past); n == cap(c.past) {
-		// Doubling would allocate again and again, long after a column looks steady.
-		c.past = slices.Grow(c.past, max(1, min(3*n, maxAge/2)))
-	}
 	c.past = append(c.past, newVersion(c.since, c.data))
 	c.starts = c.starts<<uint64(t-c.since) | 1
 	c.since, c.data = t, data
@@ -119,8 +120,10 @@ type history struct {
 
 func newHistory(widths []int) history {
 	h := history{columns: make([]column, len(widths))}
+	pasts := make([]version, len(widths)*usualPast)
 	for c, lanes := range widths {
 		h.columns[c].data = delta.Zero(lanes)
+		h.columns[c].past = pasts[c*usualPast:][:0:usualPast]
 	}
 	return h
 }

@@ -5,7 +5,7 @@ import "github.com/tandem/tandem/snapshot/delta"
 const (
 	// mirrorBytes and columnBytes are charged for a Mirror and for each of its columns.
 	mirrorBytes = 384
-	columnBytes = 320
+	columnBytes = 160 + 16*usualPast
 )
 
 // Mirror is a Receiver's copy of a page.

@@ -218,7 +218,9 @@ func (r *Receiver) shed() bool {
 			m.base.free(&r.pool)
 			m.before.free(&r.pool)
 			for c := range m.columns {
-				m.columns[c].past = nil
+				if column := &m.columns[c]; cap(column.past) > usualPast {
+					column.past = nil
+				}
 			}
 		}
 	}
