@@ -156,7 +156,13 @@ func (g *guest) migrate() {
 		}
 		before := g.target
 		g.target, g.since = host, g.clock
-		g.cancelDial()
+		// A redial may have reached the successor already. A second hello would count
+		// as a return from a drop.
+		if p := g.path(host); g.greeted && p != nil && slices.Contains(p.conn.Addrs(), g.dial.Stats().Remote) {
+			g.awaitedHost = p.user
+		} else {
+			g.cancelDial()
+		}
 		if host == g.node.Self().ID {
 			g.succeed(before)
 			return

@@ -318,3 +318,23 @@ func TestBadDatagramsAreCountedAndPlayGoesOn(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+// On loopback a guest's redial reaches the new host before the news of the election does.
+func TestGuestsWhoOutliveTheHostAreNeverDropped(t *testing.T) {
+	t.Parallel()
+	host := start(t, t.TempDir(), "host")
+	invite := host.Event("invite").Code
+	ann, bob := start(t, t.TempDir(), "join", "-v", invite), start(t, t.TempDir(), "join", "-v", invite)
+	joined := ann.Rest(bob, host)
+	last := host.Until(func(s puppet.Line) bool { return s.Tick > joined.Tick+tickRate })
+	host.Kill()
+	for _, guest := range []puppet.Player{ann, bob} {
+		guest.Until(func(s puppet.Line) bool { return s.Playing() && s.Peers == 2 && s.Tick > last.Tick+tickRate/4 })
+	}
+	ann.Rest(bob)
+	ann.Kill()
+	bob.Kill()
+	if log := ann.Log() + bob.Log(); !strings.Contains(log, "host changed") || strings.Contains(log, "recovered") {
+		t.Errorf("want a change of host and no return:\n%s", log)
+	}
+}
