@@ -3,5 +3,5 @@
 // tick. Everything follows from a seed.
 //
 //	go test ./simulation -seeds 10000
-//	go test ./simulation -run 'TestSessions/seed_77$' -seeds 78 -trace 500
+//	go test ./simulation -run 'TestSessions/seed_77$' -seeds 78 -steps 500
 package simulation

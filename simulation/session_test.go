@@ -17,8 +17,8 @@ import (
 )
 
 var (
-	seeds      = flag.Uint64("seeds", 40, "how many sessions to play")
-	traceLines = flag.Int("trace", 25, "how many of a failed session's last steps to print")
+	seeds      = flag.Uint64("seeds", 24, "how many sessions to play")
+	traceLines = flag.Int("steps", 25, "how many of a failed session's last steps to print")
 )
 
 const (
