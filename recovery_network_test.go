@@ -164,3 +164,30 @@ func TestAStaleTicketSaysThatTheSessionIsGone(t *testing.T) {
 	_, err := tandem.Rejoin(context.Background(), arche.Bind(bob.world), schema, options...)
 	failsWith(t, err, tandem.ErrNoTicket)
 }
+
+func TestAMemberSignalsTheNewAddressOfAGuestThatHasMoved(t *testing.T) {
+	m := newMachines(t)
+	m.schema = openSchema
+	m.options = []tandem.Option{tandem.WithSTUN(m.sim.AddSTUN().Addr, m.sim.AddSTUN().Addr)}
+	host := m.hostOn(m.addOn(m.sim.AddRouter(simnet.PortRestricted).AddNode()))
+	var ann *machine
+	for _, kind := range []simnet.NAT{simnet.Full, simnet.PortRestricted} {
+		ann = m.dial(m.addOn(m.sim.AddRouter(kind).AddNode()), host.invite)
+		m.until(func() bool { return ann.reply != "" || ann.State() == tandem.StatePlaying })
+		if ann.reply != "" {
+			check(t, host.Accept(ann.reply))
+		}
+		m.untilPlaying(ann)
+	}
+	avatar := ann.spawn(tandem.Recoverable{}, 1)
+	m.run(3 * time.Second)
+
+	ann.node.Move()
+	partOf[Position](ann, avatar).X = 2
+	if took := m.until(func() bool { return partOf[Position](host, avatar).X == 2 }); took > 5*time.Second {
+		t.Errorf("play resumed after %v", took)
+	} else {
+		t.Logf("play resumed after %v", took)
+	}
+	equal(t, "the host", host.IsHost(), true)
+}

@@ -136,6 +136,9 @@ func (g *guest) handle(event transport.Event) {
 	case event.Conn == nil:
 	case event.Kind == transport.EventReply && event.Conn == g.dial:
 		g.reply = event.Reply
+		g.signal(event.Reply)
+	case event.Kind == transport.EventReply && event.Conn == g.conn:
+		g.signal(event.Reply)
 	case event.Kind == transport.EventConnected && event.Conn == g.dial:
 		g.sayHello()
 	case event.Kind == transport.EventConnected:

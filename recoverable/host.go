@@ -82,6 +82,8 @@ type link struct {
 	arrived bool
 	// carried is set if the user came from the last host without having been away.
 	carried bool
+	// signalAt is when it may next bring another guest's reply.
+	signalAt time.Duration
 	standing
 }
 
@@ -237,6 +239,9 @@ func (h *host) readWishes(l *link) {
 		} else if kind == kindReport && len(body) <= maxReport {
 			l.report, err = unmarshal[report](body)
 			h.steerAt = 0
+		} else if kind == kindSignal {
+			h.takeSignal(l, body)
+			err = nil
 		}
 		if err != nil {
 			closeWith(l.conn, codeFault, errNonsense.Error())

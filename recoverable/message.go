@@ -20,6 +20,7 @@ import (
 //	             <-        welcome, or schema if the fingerprints differ
 //	schema       ->        (only in answer to one)
 //	seat, report ->
+//	signal       ->
 //	             <-        user, forget, info, heirs, meet, legacy, handover
 //
 // A host that has found another sends a claim in place of a hello, and gets one back.
@@ -37,6 +38,7 @@ const (
 	kindLegacy   = 11
 	kindHandover = 12
 	kindClaim    = 13
+	kindSignal   = 14 // another guest's reply, as text
 )
 
 // protocolVersion covers the control messages and all that the engine sends.

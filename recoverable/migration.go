@@ -94,6 +94,7 @@ func (g *guest) takePart() {
 	for _, p := range g.paths {
 		if p.open {
 			g.readBallots(p.conn, p.member)
+			g.carrySignal(p)
 		}
 	}
 	if !g.node.Hosting() {

@@ -32,6 +32,7 @@ type path struct {
 	conn         *transport.Conn // nil if it has been given up
 	open         bool
 	neededAt     time.Duration
+	signalAt     time.Duration // when it may next bring a reply
 }
 
 func (g *guest) path(member election.ID) *path {
