@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tandem/tandem/replication"
+	"github.com/tandem/tandem/snapshot"
 )
 
 const maxTickRate = 1000
@@ -39,6 +40,8 @@ func WithSendRate(perSecond int) Option {
 // settleTiming turns the rates, which may come in any order, into the engine's.
 func (s *Session[E]) settleTiming(set *settings) error {
 	ticks := cmp.Or(set.engine.TickRate, replication.DefaultTickRate)
+	// Peers compare their tick rates as they do their types.
+	set.party.Schema = append(set.party.Schema, snapshot.Description{Name: "tandem.WithTickRate", Travel: fmt.Sprint("rate of ", ticks)})
 	sends := cmp.Or(set.sendRate, ticks)
 	set.engine.SendPeriod = max((ticks+sends/2)/sends, 1)
 	if set.engine.SendPeriod > replication.MaxSendPeriod {

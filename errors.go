@@ -56,6 +56,7 @@ var (
 	ErrNoUser        = replication.ErrNoUser
 	ErrLimit         = replication.ErrLimit
 	ErrTooLarge      = snapshot.ErrTooLarge // a message or a component
+	ErrOwnerWritten  = replication.ErrOwnerWritten
 	ErrClamped       = replication.ErrClamped
 	ErrInHook        = errors.New("tandem: a hook can't make this call; note what to do, and do it after Receive")
 )

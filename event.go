@@ -15,7 +15,8 @@ type Event[E comparable] struct {
 	Reason    Reason
 	State     State
 	Returning bool
-	// Entity is alive when Receive returns, except in an EventDespawned.
+	// Entity is alive when Receive returns, except in an EventDespawned, or if a
+	// hook has removed it.
 	Entity   E
 	Entities []E
 	// User is empty for the session, and for a dedicated host.

@@ -49,11 +49,12 @@ func OnDespawn[T any, E comparable](s *Session[E], hook func(entity E, last *T, 
 // CheckWrite has the host judge each guest's write to a T before anyone else sees
 // it. The hook may correct the value, or return false to keep the old one. Either
 // way the guest's copy is put right. Adding a T to an entity counts as a write
-// over the zero value; a spawn is for [Session.CheckSpawn].
+// over the zero value, and a guest can't remove one. A spawn is for [Session.CheckSpawn].
 func CheckWrite[T any, E comparable](s *Session[E], hook func(by UserID, entity E, old T, value *T) bool) error {
 	w, err := watcherOf[T](s)
 	if err == nil {
 		w.checks = append(w.checks, hook)
+		s.engine.Guard(w.component)
 	}
 	return err
 }

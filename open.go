@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
+	"slices"
 
 	"github.com/tandem/tandem/ecs"
 	"github.com/tandem/tandem/recoverable"
@@ -29,7 +30,7 @@ func Host[E comparable](ctx context.Context, world ecs.Binding[E], schema *Schem
 
 // Join starts to join the session of an invite, which may come with spaces,
 // quotes or a sentence round it, or with [WithServer] of a room code. It returns
-// at once, in [StateConnecting].
+// at once, in [StateConnecting]. What an earlier session left in the world is removed.
 func Join[E comparable](ctx context.Context, world ecs.Binding[E], schema *Schema, code string, options ...Option) (*Session[E], error) {
 	return open(ctx, world, schema, options, func(s *Session[E], set *settings) error {
 		lead, err := set.connect.readCode(code, schema.game)
@@ -74,6 +75,9 @@ func open[E comparable](ctx context.Context, world ecs.Binding[E], schema *Schem
 	s := &Session[E]{ctx: ctx, schema: compiled, logger: set.logger, simulated: set.transport.Network != nil}
 	set.party.Schema = compiled.Describe()
 	set.engine.World, set.engine.Schema, set.engine.Game = world.World, compiled, game[E]{s}
+	if set.engine.Sight+set.engine.Near > 0 && !slices.ContainsFunc(schema.components, func(c replication.Component) bool { return c.Locate != nil }) {
+		return nil, fmt.Errorf("%w: WithSight and WithNear need to know where entities are; register a component with Locate", ErrConfig)
+	}
 	if err := s.settleTiming(set); err != nil {
 		return nil, err
 	}
@@ -89,6 +93,9 @@ func open[E comparable](ctx context.Context, world ecs.Binding[E], schema *Schem
 			s.endpoint.Close(0, "")
 		}
 		return nil, errors.Join(err, s.release())
+	}
+	if !s.IsHost() {
+		s.engine.RemoveLeftovers()
 	}
 	return s, nil
 }

@@ -75,7 +75,12 @@ func WithSTUN(servers ...string) Option {
 // WithTimeout sets how long a peer may be silent before its connection is given
 // up. The default is 5 s.
 func WithTimeout(d time.Duration) Option {
-	return option(func(s *settings) { s.transport.Timeout = d })
+	return Option{func(s *settings) error {
+		if s.transport.Timeout = d; d < time.Millisecond {
+			return fmt.Errorf("%w: a timeout of %v; give a duration such as 5*time.Second", ErrConfig, d)
+		}
+		return nil
+	}}
 }
 
 // Unlimited is a budget for [WithSendBudget] that sends everything at once.
@@ -97,6 +102,9 @@ func WithHostAuthority() Option { return option(func(s *settings) { s.engine.Hos
 // WithSight shows each guest only the entities within a distance of its own that
 // are tagged [Viewer]. It applies to those with a component registered with
 // [Locate]. An entity that is seen stays so until it is 15% further away.
+//
+// The two guests who are standbys hold every entity all the same, so that they can
+// host. To stop that, add [WithStandbys] or [WithoutMigration].
 func WithSight(distance float32) Option {
 	return Option{func(s *settings) error { return setDistance(&s.engine.Sight, distance) }}
 }

@@ -163,17 +163,18 @@ func TestWithHostAuthorityOnlyTheHostWrites(t *testing.T) {
 	bob.Expect(avatar, Hand{Cards: 1})
 }
 
-func TestAGuestCannotSlipAValuePastTheCheckByAddingTheComponentAgain(t *testing.T) {
+func TestAGuestCannotGetRoundTheCheckByRemovingOrAddingTheComponent(t *testing.T) {
 	net, host, ann, bob := trio(t)
 	tandem.CheckWrite(host.Session, func(_ tandem.UserID, _ ecs.Entity, _ Health, h *Health) bool { return h.HP <= 100 })
-	avatar := ann.Spawn(Health{1})
+	avatar, pet := ann.Spawn(Health{1}), ann.Spawn()
 	net.Settle()
 	ann.Remove(avatar, Health{})
-	net.Tick()
-	ann.Set(avatar, Health{999})
+	ann.Set(pet, Health{999})
 	net.Settle()
-	ann.Expect(avatar, Health{})
-	bob.Expect(avatar, Health{})
+	for _, p := range []*tandemtest.Peer{ann, bob} {
+		p.Expect(avatar, Health{1})
+		p.Expect(pet, Health{})
+	}
 }
 
 func TestOwnerOnlyFieldsOfAnEntityThatIsSentOnceFollowItsOwner(t *testing.T) {
@@ -201,4 +202,15 @@ func TestAGuestMayRemoveAnEntityInTheTickInWhichItGetsIt(t *testing.T) {
 	net.Settle()
 	host.ExpectAbsent(coin)
 	bob.ExpectAbsent(coin)
+}
+
+func TestWritingToOwnerIsUndoneWithAWarning(t *testing.T) {
+	net, host, ann, _ := trio(t)
+	card := host.Spawn(Position{})
+	net.Settle()
+	host.Set(card, tandem.Owner{User: ann.User()})
+	equal(t, "the hashes are equal", host.Session.Hash() == ann.Session.Hash(), false)
+	net.Settle()
+	host.Expect(card, tandem.Owner{User: host.User()})
+	failsWith(t, onlyEvent(t, host, tandem.EventWarning).Err, tandem.ErrOwnerWritten)
 }

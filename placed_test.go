@@ -1,7 +1,9 @@
 package tandem_test
 
 import (
+	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/tandemtest"
@@ -69,4 +71,30 @@ func TestAKeyUsedTwiceIsReported(t *testing.T) {
 	net.Settle()
 	failsWith(t, onlyEvent(t, host, tandem.EventWarning).Err, tandem.ErrRegistration)
 	equal(t, "entities", holders[Health](ann), 2)
+}
+
+func TestAnEntityOfTheMapGoesBackToTheSessionWhenItsOwnerLeaves(t *testing.T) {
+	net, host, ann, bob := trio(t)
+	door, _ := loadMap(host)
+	check(t, host.Session.Give(host.Local(door), ann.User()))
+	net.Settle()
+	check(t, ann.Session.Close())
+	net.Run(time.Second)
+	bob.Expect(door, tandem.Owner{}, Health{10})
+}
+
+func TestAnEntityOfTheMapKeepsAComponentThatIsNewerThanTheSave(t *testing.T) {
+	older, path := tandem.NewSchema("tests"), filepath.Join(t.TempDir(), "save")
+	tandem.Replicate[Health](older)
+	saver := tandemtest.New(t, older).Host()
+	door, _ := loadMap(saver)
+	saver.Set(door, Health{3})
+	check(t, saver.Session.Save(path))
+
+	net := tandemtest.New(t, schema)
+	host := net.Host(tandem.WithSave(path))
+	host.Spawn(tandem.Placed{Key: "door"}, Health{10}, Colour{7})
+	guest := net.Join()
+	net.Settle()
+	guest.Expect(door, Health{3}, Colour{7})
 }

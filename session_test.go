@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"log/slog"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -106,4 +107,54 @@ func TestBadSettingsAndCodesAreRefusedBeforeAnythingOpens(t *testing.T) {
 	failsWith(t, join("hello there", tandem.WithListen("127.0.0.1:0")), tandem.ErrNoCode)
 	_, err := tandem.Rejoin(context.Background(), arche.Bind(&world), schema, tandem.WithProfile(t.TempDir()))
 	failsWith(t, err, tandem.ErrNoTicket)
+}
+
+func TestAWorldThatIsUsedAgainHoldsEachEntityOnce(t *testing.T) {
+	m := newMachines(t)
+	host := m.host()
+	ann := m.join(host)
+	host.spawn(tandem.Recoverable{}, 1)
+	ann.spawn(tandem.Recoverable{}, 2)
+	m.run(time.Second)
+	check(t, ann.Close())
+	m.run(time.Second)
+
+	var err error
+	ann.Session, err = tandem.Join(t.Context(), arche.Bind(ann.world), schema, host.invite, tandem.WithSimulation(ann.node, ann.profile))
+	check(t, err)
+	m.run(2 * time.Second)
+	equal(t, "entities", [2]int{host.Stats().Entities, ann.world.Stats().Entities.Used}, [2]int{2, 2})
+
+	path := filepath.Join(t.TempDir(), "save")
+	check(t, host.Save(path))
+	check(t, host.End())
+	m.run(time.Second)
+	host.Session, err = tandem.Host(t.Context(), arche.Bind(host.world), schema, tandem.WithSimulation(host.node, host.profile), tandem.WithSave(path))
+	check(t, err)
+	m.run(time.Second)
+	equal(t, "entities after a load", host.world.Stats().Entities.Used, 2)
+}
+
+func TestClearTakesTheSpawnsThatWereOnTheirWay(t *testing.T) {
+	net, host, ann, bob := trio(t)
+	net.SetLinks(slowLink)
+	net.Partition(bob)
+	net.Run(6 * time.Second)
+	ann.Spawn(Position{})
+	bob.Spawn(Position{})
+	net.Tick()
+	check(t, host.Session.Clear())
+	net.Until(func() bool { return len(host.EventsOf(tandem.EventSettled)) > 0 })
+	equal(t, "entities once settled", holders[Position](host), 0)
+	net.Heal()
+	net.Settle()
+	equal(t, "entities", holders[Position](host)+holders[Position](ann)+holders[Position](bob), 0)
+}
+
+func TestAGuestWithAnotherTickRateIsRefused(t *testing.T) {
+	net := tandemtest.New(t, schema)
+	_, guest := net.Host(), net.Join(tandem.WithTickRate(30))
+	net.Settle()
+	failsWith(t, guest.Session.Err(), tandem.ErrSchema)
+	mentions(t, guest.Session.Err(), "WithTickRate", "30", "60")
 }

@@ -120,3 +120,14 @@ func TestNearAndImportantThingsGoFirstAndNothingStarves(t *testing.T) {
 		t.Errorf("%d bytes in %v is over the budget", sent, net.Elapsed())
 	}
 }
+
+func TestAnEntityThatIsSentOnceComesIntoSightAsTheHostMovesIt(t *testing.T) {
+	net, host, ann, _ := trio(t, tandem.WithSight(100))
+	ann.Spawn(tandem.Viewer{}, Position{})
+	bullet := host.Spawn(tandem.Spawned{}, Position{X: 300})
+	net.Settle()
+	ann.ExpectAbsent(bullet)
+	host.Set(bullet, Position{X: 3})
+	net.Settle()
+	ann.Expect(bullet, Position{X: 3})
+}

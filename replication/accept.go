@@ -85,12 +85,22 @@ func (l *link) acceptFromGuest(ent *entity, s *state) {
 		// An update that crossed its entity's despawn is ordinary.
 	case e.writer(ent) != l.user || ent.epoch != s.epoch || ent.shape.set.Has(placed) && !s.shape.set.Has(placed):
 		e.counts.Dropped++
+	case e.removesGuarded(ent, s):
+		e.overrule(ent)
 	default:
 		e.publishNews(ent, newStep)
 		if n := e.update(ent, s); n != 0 {
 			e.journal.note(ent, n)
 		}
 	}
+}
+
+// Guard makes the host refuse a guest's removal of a component.
+func (e *Engine) Guard(c ecs.Component) { e.guarded.Add(c) }
+
+func (e *Engine) removesGuarded(ent *entity, s *state) bool {
+	removed := ent.shape.set.Without(s.shape.set)
+	return removed.Without(e.guarded) != removed
 }
 
 func (l *link) acceptSpawn(s *state) {
@@ -188,7 +198,7 @@ func (e *Engine) enter(s *state) *entity {
 	kept, foreseen := e.matchForeseen(ent)
 	if loaded {
 		set, _ := e.world.Components(ent.local)
-		e.shapeWorld(ent, set)
+		e.shapeWorld(ent, set.Without(e.placed.novel))
 		e.writeOwner(ent)
 		e.homeMoved(ent)
 	} else if !foreseen {

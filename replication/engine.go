@@ -28,7 +28,8 @@ var (
 	ErrNotReplicated = errors.New("tandem: the entity is not replicated; it must be alive, with Spawned, Synced, Recoverable or Placed")
 	ErrNotHost       = errors.New("tandem: only the host can do that")
 	ErrNotOwner      = errors.New("tandem: only the entity's owner or the host can do that")
-	ErrNoUser        = errors.New("tandem: no such user is in the session")
+	ErrNoUser        = errors.New("tandem: no such user is here; see the session's list of users for who is connected")
+	ErrOwnerWritten  = errors.New("tandem: the game wrote to an entity's Owner, which is undone; use Give, Request or Release")
 	ErrLimit         = errors.New("tandem: over a limit")
 	ErrClamped       = errors.New("tandem: a value was clamped")
 	ErrProtocol      = errors.New("tandem: the peer sent nonsense")
@@ -95,7 +96,9 @@ type Engine struct {
 	fresh bool
 	// watching is set if the game has any hook on a component.
 	watching bool
-	judging  bool
+	// guarded holds the components that a guest may not remove.
+	guarded ecs.Set
+	judging bool
 
 	// secret is set for good once the game has secrets.
 	secret bool
@@ -200,6 +203,7 @@ func (e *Engine) Receive(now time.Duration) error {
 	e.eachLink((*link).readDatagrams)
 	e.keepTime()
 	e.findStrayWrites()
+	e.checkOwners()
 	e.apply()
 
 	e.deliverOwn()
@@ -229,6 +233,7 @@ func (e *Engine) Send(now time.Duration) error {
 	e.carryOutRequests()
 
 	e.updateCopies()
+	e.locateSimulated()
 	e.findEyes()
 	e.publishPending(true)
 	e.updateSight()

@@ -57,7 +57,7 @@ func (l *link) readRecord(r *reader) error {
 	case kind == recordWhole && !e.hosting:
 		l.readWhole(r)
 	case kind == recordCleared && !e.hosting:
-		clear(e.placed.destroyed)
+		e.acceptCleared()
 	case kind == recordStandby && !e.hosting:
 		l.readStandby(r)
 	case kind == recordRule && !e.hosting:

@@ -58,6 +58,7 @@ func (e *Engine) Load(data []byte) (dropped []string, err error) {
 	if e.world.Locked() {
 		return nil, ErrQueryOpen
 	}
+	e.placed.novel = l.novel()
 	e.install(&world, pages)
 	return l.dropped, nil
 }
@@ -101,6 +102,16 @@ func (l *loader) match(saved snapshot.Description) error {
 	}
 	l.components, l.dropped = append(l.components, loadedComponent{c.id, migration}), append(l.dropped, migration.Dropped()...)
 	return nil
+}
+
+// novel returns the components that the game has added since the save.
+func (l *loader) novel() (set ecs.Set) {
+	for _, c := range l.engine.components[builtIns:] {
+		if !slices.ContainsFunc(l.components, func(saved loadedComponent) bool { return saved.id == c.id }) {
+			set.Add(c.id)
+		}
+	}
+	return set
 }
 
 func parseIDs(data []byte) []ID {
@@ -192,6 +203,7 @@ func (l *loader) convertPart(page *loadedPage, saved *savedPart) error {
 // install puts converted pages into the world, as a guest would the host's.
 func (e *Engine) install(world *savedWorld, pages []loadedPage) {
 	e.tick = stream.Tick(world.Tick)
+	e.RemoveLeftovers()
 	e.placed.loading = true
 	e.scan()
 	e.placed.loading = false

@@ -193,9 +193,14 @@ func (e *Engine) EmitRecovered(ids []ID) {
 	}
 }
 
-// Despawn removes an entity everywhere. It is for the host.
+// Despawn removes an entity everywhere. It is for the host. One of the map's does
+// not go with its owner, but back to the session.
 func (e *Engine) Despawn(id ID, why Reason) {
-	if ent := e.entities.byID(id); ent != nil && e.hosting {
+	switch ent := e.entities.byID(id); {
+	case ent == nil || !e.hosting:
+	case why == OwnerLeft && id.isPlaced():
+		e.Assign(id, Claim{})
+	default:
 		e.despawn(ent, why)
 	}
 }
@@ -217,6 +222,18 @@ func (e *Engine) Clear() {
 		}
 	}
 	e.Settle()
+}
+
+// acceptCleared removes this guest's own spawns, some of which the host had yet to
+// hear of when it cleared the match.
+func (e *Engine) acceptCleared() {
+	clear(e.placed.destroyed)
+	for _, ent := range e.everyEntity() {
+		if ent.home != nil && ent.unconfirmed {
+			e.noteDespawn(ent, Cleared)
+			e.despawn(ent, Cleared)
+		}
+	}
 }
 
 // Settle marks the world of the next Send as the one that Settled waits for.

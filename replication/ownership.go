@@ -255,3 +255,28 @@ func (e *Engine) denied(ent *entity) {
 		e.emitAbout(ent, Event{Kind: EventDenied, User: ent.claim.Owner})
 	}
 }
+
+// ownersPerTick is how many Owner components a Receive looks at. Comparing them all
+// would double the cost of a resting tick, to catch a mistake that is made once.
+const ownersPerTick = 16
+
+// checkOwners puts back, sooner or later, an Owner that the game has overwritten.
+func (e *Engine) checkOwners() {
+	s := &e.scanner
+	if len(s.tables) == 0 {
+		return
+	}
+	t := s.tables[s.ownerTable%len(s.tables)]
+	end := min(s.ownerRow+ownersPerTick, len(t.entities))
+	column, size := t.Columns[owner], e.components[owner].size
+	for row := s.ownerRow; row < end && len(column) > 0 && e.current(t); row++ {
+		ent := t.entities[row]
+		if t.fits(ent) && *snapshot.Value[ecs.Owner](column[row*size:]) != (ecs.Owner{User: ent.claim.Owner, Away: ent.claim.Away}) {
+			e.writeOwner(ent)
+			e.warn(ErrOwnerWritten)
+		}
+	}
+	if s.ownerRow = end; end == len(t.entities) {
+		s.ownerTable, s.ownerRow = (s.ownerTable+1)%len(s.tables), 0
+	}
+}

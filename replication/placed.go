@@ -19,6 +19,8 @@ type placedSet struct {
 	destroyed map[ID]bool
 	// buried holds those that a save says are destroyed, until the host's game loads them.
 	buried map[ID]bool
+	// novel holds the components that the save knew nothing of, which the host's copies keep.
+	novel ecs.Set
 	// loading is set while the host's copies wait for a save to claim them.
 	loading bool
 }
@@ -46,7 +48,7 @@ func (e *Engine) admitPlaced(id ID, local ecs.Entity, set ecs.Set) bool {
 		e.world.Remove(ent.local)
 		e.entities.attach(ent, local)
 		ent.unloaded = false
-		e.shapeWorld(ent, set)
+		e.shapeWorld(ent, set.Without(e.placed.novel))
 		e.writeOwner(ent)
 		e.restoreParts(ent, ent.shape.set)
 		e.watchAdded(ent, ent.shape.set)

@@ -41,6 +41,9 @@ type scanner struct {
 	// stale is set if the world's structure may have changed since the last scan.
 	stale bool
 
+	// ownerTable and ownerRow are where checkOwners goes on.
+	ownerTable, ownerRow int
+
 	untagged  []ecs.Entity
 	newcomers []ecs.Entity
 	moved     []*entity

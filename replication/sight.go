@@ -53,6 +53,24 @@ func (e *Engine) locate(ent *entity) {
 	}
 }
 
+// locateSimulated follows the host's copies of entities that are sent once, whose
+// movement no capture notices.
+func (e *Engine) locateSimulated() {
+	if !e.hosting || e.config.Near == 0 {
+		return
+	}
+	for _, t := range e.scanner.tables {
+		if t.shape.locator == nil || t.shape.locator.flows {
+			continue
+		}
+		for _, ent := range t.entities {
+			if t.fits(ent) {
+				e.locate(ent)
+			}
+		}
+	}
+}
+
 func (g *grid) move(ent *entity) {
 	key := g.keyOf(ent.at)
 	if ent.cell != nil && ent.cell.key == key {

@@ -4,7 +4,9 @@ import (
 	"encoding/binary"
 	"hash/fnv"
 
+	"github.com/tandem/tandem/ecs"
 	"github.com/tandem/tandem/replication/internal/stream"
+	"github.com/tandem/tandem/snapshot"
 )
 
 // Counts are totals since the engine was made.
@@ -60,7 +62,10 @@ func (e *Engine) Hash() (sum uint64) {
 		if !e.Alive(ent.local) {
 			continue
 		}
-		data = appendBytes(binary.LittleEndian.AppendUint64(data[:0], uint64(ent.id)), ent.claim.Owner)
+		data = binary.LittleEndian.AppendUint64(data[:0], uint64(ent.id))
+		if value := e.world.Get(ent.local, owner); value != nil {
+			data = appendBytes(data, snapshot.Value[ecs.Owner](value).User)
+		}
 		for i := range ent.shape.parts {
 			data = e.appendPublic(data, ent, &ent.shape.parts[i])
 		}
