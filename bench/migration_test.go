@@ -40,38 +40,41 @@ func spent(r *rig.Rig) (busy [2]time.Duration, bytes int) {
 	return busy, bytes
 }
 
+// undisturbed returns the mean of the laps that the scheduler left alone. A median
+// would leave out the chores that come only in some ticks.
+func undisturbed(laps []time.Duration) float64 {
+	slices.Sort(laps)
+	kept, _ := slices.BinarySearch(laps, 3*laps[len(laps)/2])
+	var sum time.Duration
+	for _, lap := range laps[:kept] {
+		sum += lap
+	}
+	return float64(sum) / float64(kept)
+}
+
 // BenchmarkReadiness ticks two sessions in turn, of which one is ready to migrate,
-// and reports what that one adds. Times are means over each second, which holds
-// every periodic chore, and then the median of those seconds' ratios.
+// and reports what that one adds.
 func BenchmarkReadiness(b *testing.B) {
 	for _, s := range []scene{{entities: 1000, clients: 3}, {entities: 10000, clients: 3}, {entities: 10000, clients: 16}} {
 		s.percent = 100
 		b.Run(fmt.Sprintf("entities=%d/clients=%d", s.entities, s.clients), func(b *testing.B) {
 			rigs := [2]*rig.Rig{s.gather(b, false), s.gather(b, true)}
-			var ratios [2][]float64
-			var bytes [2]int
-			var host [2]time.Duration
+			var host, clients [2][]time.Duration
+			var bytes [2]float64
 			for b.Loop() {
-				var busy [2][2]time.Duration
-				for tick := range 2 * hz {
-					i := (tick + tick/2) % 2 // each goes first as often as the other
-					before, sent := spent(rigs[i])
-					check(b, rigs[i].Tick())
-					after, total := spent(rigs[i])
-					busy[i][0], busy[i][1] = busy[i][0]+after[0]-before[0], busy[i][1]+after[1]-before[1]
-					bytes[i] += total - sent
-				}
-				for i := range 2 {
-					ratios[i], host[i] = append(ratios[i], float64(busy[1][i])/float64(busy[0][i])), host[i]+busy[i][0]
+				for i, r := range rigs {
+					before, sent := spent(r)
+					check(b, r.Tick())
+					after, total := spent(r)
+					host[i], clients[i] = append(host[i], after[0]-before[0]), append(clients[i], after[1]-before[1])
+					bytes[i] += float64(total - sent)
 				}
 			}
-			for i, name := range []string{"host-time-added-%", "client-time-added-%"} {
-				slices.Sort(ratios[i])
-				b.ReportMetric(100*(ratios[i][len(ratios[i])/2]-1), name)
-			}
-			b.ReportMetric(100*(float64(bytes[1])/float64(bytes[0])-1), "bytes-added-%")
-			b.ReportMetric(float64(host[0])/float64(b.N*hz), "baseline-ns/tick")
-			b.ReportMetric(float64(host[1])/float64(b.N*hz), "ns/op")
+			b.ReportMetric(undisturbed(host[1]), "ns/op")
+			b.ReportMetric(undisturbed(host[0]), "baseline-ns/op")
+			b.ReportMetric(100*(undisturbed(host[1])/undisturbed(host[0])-1), "host-time-added-%")
+			b.ReportMetric(100*(undisturbed(clients[1])/undisturbed(clients[0])-1), "client-time-added-%")
+			b.ReportMetric(100*(bytes[1]/bytes[0]-1), "bytes-added-%")
 		})
 	}
 }
