@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"github.com/mlange-42/arche/ecs"
+	"github.com/mlange-42/arche/generic"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/internal/simnet"
 	"github.com/tandem/tandem/tandemtest"
 )
@@ -435,4 +437,92 @@ func TestBehindRoutersTicketsFindTheNewHostAndTheKilledOneRejoins(t *testing.T) 
 		m.expectReturn(m.rejoin(p))
 		equal(t, "a guest with its own", !p.IsHost() && p.owns(owned[p]), true)
 	}
+}
+
+func TestAGuestCanSucceedTheHostFromTheTickInWhichItFirstPlays(t *testing.T) {
+	for _, delay := range []time.Duration{0, 10 * time.Millisecond, 60 * time.Millisecond} {
+		for players := 2; players <= 4; players++ {
+			for _, killed := range []bool{false, true} {
+				b := newBand(t, 1)
+				b.SetLinks(tandemtest.Link{Delay: delay})
+				host := b.peers[0]
+				crate := spawnLoose(host, Health{3})
+				for len(b.peers) < players {
+					guest := b.Join()
+					b.peers = append(b.peers, guest)
+					b.Until(func() bool { return guest.Session.State() == tandem.StatePlaying })
+				}
+				if killed {
+					b.crash(host)
+				} else {
+					check(t, host.Session.Close())
+				}
+				if b.Run(2 * time.Second); killed && players == 2 {
+					check(t, b.peers[1].Session.TakeOver())
+				}
+				b.follow(b.peers[1])
+				b.agree()
+				b.peers[players-1].Expect(crate, Health{3})
+			}
+		}
+	}
+}
+
+func TestAnElectionIsNoReturnWhateverTheDelays(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for round := range 8 {
+		b := newBand(t, 3+round%3)
+		for _, p := range b.peers {
+			p.Spawn(tandem.Recoverable{}, Position{})
+			for _, q := range b.peers {
+				b.SetLink(p, q, tandemtest.Link{Delay: time.Duration(random.IntN(1+round%4*30)) * time.Millisecond, Loss: float64(round%2) / 20})
+			}
+		}
+		b.Run(time.Second + time.Duration(random.IntN(500))*time.Millisecond)
+		b.forgetEvents()
+		b.crash(b.peers[0])
+		b.Run(4 * time.Second)
+		for _, p := range b.living() {
+			told := slices.DeleteFunc(story(p), func(kind string) bool { return kind == tandem.EventReply.String() })
+			equal(t, fmt.Sprint("events in round ", round), strings.Join(told, ", "), "host changed, dropped")
+		}
+	}
+}
+
+func TestALastSurvivorWhoIsNoStandbyHostsItsWorldAfresh(t *testing.T) {
+	m := newMachines(t)
+	m.schema = openSchema
+	host := m.host()
+	ann, bob, last := m.join(host), m.join(host), m.join(host)
+	ann.spawn(tandem.Recoverable{}, 1)
+	last.spawn(tandem.Recoverable{}, 2)
+	m.run(time.Second)
+	failsWith(t, last.TakeOver(), tandem.ErrHostAlive)
+	for _, p := range []*machine{host, ann, bob} {
+		p.crash()
+	}
+	m.run(3 * time.Second)
+	failsWith(t, last.TakeOver(), tandem.ErrNotStandby)
+
+	check(t, last.Close())
+	m.run(time.Second)
+	var err error
+	last.Session, err = tandem.Host(t.Context(), arche.Bind(last.world), m.schema, tandem.WithSimulation(last.node, last.profile))
+	check(t, err)
+	m.until(func() bool { return last.invite != "" })
+	owned := func(p *machine) (xs []float32) {
+		for query := generic.NewFilter2[Position, tandem.Owner]().With(generic.T[tandem.Mine]()).Query(p.world); query.Next(); {
+			if at, owner := query.Get(); owner.User == p.User() {
+				xs = append(xs, at.X)
+			}
+		}
+		return xs
+	}
+	equal(t, "its own", fmt.Sprint(owned(last)), "[2]")
+	path := m.saveOf(last)
+	m.hostOn(last.crash(), tandem.WithSave(path))
+	m.untilPlaying(m.dial(ann, last.invite))
+	m.run(time.Second)
+	equal(t, "what each owns", fmt.Sprint(owned(ann), owned(last)), "[1] [2]")
+	equal(t, "hash", ann.Hash(), last.Hash())
 }

@@ -139,6 +139,7 @@ func (h *host) seat(a *applicant, id ecs.UserID) {
 	}
 	a.dismiss()
 	l := &link{user: id, conn: a.conn, carried: h.carry(a, r)}
+	l.newcomer = !a.isRunOf(r)
 	h.expect(r, 0)
 	r.Key, r.Run = a.conn.PeerKey(), a.hello.Run
 	// The seat is taken from now on, though the games hear of it only on arrival.

@@ -307,7 +307,7 @@ func (g *guest) progress() Progress {
 }
 
 // Arrived is for hosts.
-func (g *guest) Arrived(ecs.UserID) {}
+func (g *guest) Arrived(ecs.UserID) bool { return true }
 
 // Whole completes a join or a return.
 func (g *guest) Whole([]replication.ID) {

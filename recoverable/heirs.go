@@ -20,6 +20,9 @@ const (
 	introduceAgain = time.Minute
 	// heirSilence is how long a standby may have been silent and still be handed the session.
 	heirSilence = 750 * time.Millisecond
+	// longestHold bounds how long a newcomer is kept from playing so that it can first
+	// become a voter and a standby. That mostly takes one round trip.
+	longestHold = 300 * time.Millisecond
 )
 
 var beat = []byte{0}
@@ -30,6 +33,10 @@ type standing struct {
 	// able says that its game is set up to host as this one does.
 	able, eligible, votes, fed bool
 	report                     report
+	// newcomer is set for a run that has not been let in before, and holdEnds once its
+	// world is on its way.
+	newcomer bool
+	holdEnds time.Duration
 	// legacy is the host's count of edits in the last one that this guest was sent.
 	legacy uint64
 	// beatAt is when the last beat was sent, and beating is set until it is acknowledged.
@@ -52,6 +59,23 @@ func (h *host) enlist(l *link, hello hello) {
 	send(l.conn, encode(h.heirs, kindHeirs))
 	h.edits++
 	h.steerAt = 0
+}
+
+// holdsBack reports whether a newcomer is about to become a voter or a standby, and so
+// should not play yet. A game may count on it to succeed the host from its first tick.
+func (h *host) holdsBack(l *link) bool {
+	if l.holdEnds == 0 {
+		l.holdEnds = h.now + longestHold
+	}
+	if !l.newcomer || h.now >= l.holdEnds {
+		return false
+	}
+	h.steerAt = 0
+	roll := h.node.Roll()
+	if l.votes {
+		return l.fed && !slices.Contains(roll.Standbys, l.member)
+	}
+	return len(roll.Voters) < election.MaxVoters && (l.eligible || len(roll.Standbys) > 0)
 }
 
 // discharge tells the election that a user is away.

@@ -193,7 +193,7 @@ func (h *host) tick(elapsed time.Duration) {
 	h.recovered = nil
 	for _, l := range h.links {
 		h.readWishes(l)
-		if l.votes && h.readBallots(l.conn, l.member) {
+		if (l.votes || !l.arrived) && h.readBallots(l.conn, l.member) {
 			h.steerAt = 0
 		}
 	}
@@ -263,18 +263,24 @@ func (h *host) link(user ecs.UserID) *link {
 }
 
 // Arrived completes a guest's join or return.
-func (h *host) Arrived(user ecs.UserID) {
-	if l := h.link(user); l != nil && !l.arrived {
-		l.arrived = true
-		r := h.ledger.find(user)
-		back := h.restore(r)
-		if l.carried {
-			h.engine.Welcome(user, nil)
-			return
-		}
-		h.engine.Welcome(user, back)
-		h.announce(r)
+func (h *host) Arrived(user ecs.UserID) bool {
+	l := h.link(user)
+	if l == nil || l.arrived {
+		return true
 	}
+	if h.holdsBack(l) {
+		return false
+	}
+	l.arrived = true
+	r := h.ledger.find(user)
+	back := h.restore(r)
+	if l.carried {
+		h.engine.Welcome(user, nil)
+		return true
+	}
+	h.engine.Welcome(user, back)
+	h.announce(r)
+	return true
 }
 
 // Whole is for guests.

@@ -71,7 +71,13 @@ func (g *guest) takeLegacy(l legacy) bool {
 	return true
 }
 
-func (g *guest) fit() bool { return g.estate != nil && g.engine.HoldsAll() }
+func (g *guest) holdsAll() bool { return g.estate != nil && g.engine.HoldsAll() }
+
+func (g *guest) fit() bool { return g.played && g.holdsAll() }
+
+// heldBack reports whether this guest lacks only the host's word to play for the
+// first time, which waits for its report.
+func (g *guest) heldBack() bool { return !g.played && g.holdsAll() }
 
 // listenToHost tells the election when the host was last heard.
 func (g *guest) listenToHost() {
@@ -103,7 +109,8 @@ func (g *guest) takePart() {
 	if g.migrating && g.conn == nil && g.clock-g.since >= migrationTime {
 		g.letGo(transport.ErrTimeout)
 	}
-	if g.conn == nil || g.now < g.steerAt && (g.reported == nil || g.reported.Ready == g.fit()) {
+	urgent := g.reported == nil && g.heldBack() || g.reported != nil && g.reported.Ready != g.holdsAll()
+	if g.conn == nil || g.now < g.steerAt && !urgent {
 		return
 	}
 	g.steerAt = g.now + steerGap
@@ -118,7 +125,7 @@ func (g *guest) takePart() {
 	if silence := g.conn.Silence(); silence >= insistAfter && silence < election.Patience {
 		g.conn.Ping()
 	}
-	if g.whole {
+	if g.whole || g.heldBack() {
 		g.sendReport()
 	}
 }
@@ -159,7 +166,7 @@ func (g *guest) migrate() {
 		g.target, g.since = host, g.clock
 		// A redial may have reached the successor already. A second hello would count
 		// as a return from a drop.
-		if p := g.path(host); g.greeted && p != nil && slices.Contains(p.conn.Addrs(), g.dial.Stats().Remote) {
+		if p := g.path(host); g.greeted && p != nil && p.conn != nil && slices.Contains(p.conn.Addrs(), g.dial.Stats().Remote) {
 			g.awaitedHost = p.user
 		} else {
 			g.cancelDial()
@@ -182,7 +189,7 @@ func (g *guest) migrate() {
 func (g *guest) leaveHost() bool {
 	if title := g.node.Title(); title.Way != election.Handed || title.Votes[0].Voter != g.connHost {
 		sever(g.conn)
-	} else if g.whole && (g.handover == nil || !g.engine.Bequeathed()) {
+	} else if (g.whole || g.heldBack()) && (g.handover == nil || !g.engine.Bequeathed()) {
 		if g.waitUntil == 0 {
 			g.waitUntil = g.clock + lastWordsWait
 		}

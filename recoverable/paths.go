@@ -125,7 +125,7 @@ func (g *guest) prunePaths() {
 
 // sendReport tells the host how good a successor this voter would be, if that has changed.
 func (g *guest) sendReport() {
-	now := report{Ready: g.fit(), Reached: g.reached[:0]}
+	now := report{Ready: g.holdsAll(), Reached: g.reached[:0]}
 	for _, p := range g.paths {
 		if p.open {
 			now.Reached, now.RTT = append(now.Reached, p.member), now.RTT+p.conn.Stats().RTT

@@ -146,6 +146,8 @@ func (p *Party) TakeOver() error {
 		return nil
 	case g == nil:
 		return ErrEnded
+	case g.conn != nil && g.conn.Silence() < election.Patience:
+		return ErrHostAlive
 	case !g.fit() || !slices.Contains(p.node.Roll().Standbys, p.node.Self().ID):
 		return ErrNotStandby
 	}

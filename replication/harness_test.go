@@ -96,7 +96,7 @@ func (p *peer) Emit(Event)                                {}
 func (p *peer) RunHooks()                                 {}
 func (p *peer) AllowSpawn(ecs.UserID, ecs.Entity) bool    { return true }
 func (p *peer) AllowHandover(_ Handover, usual bool) bool { return usual }
-func (p *peer) Arrived(user ecs.UserID)                   { p.Welcome(user, nil) }
+func (p *peer) Arrived(user ecs.UserID) bool              { p.Welcome(user, nil); return true }
 func (p *peer) Whole([]ID)                                {}
 func (p *peer) Broke(_ ecs.UserID, err error)             { p.broken = err }
 

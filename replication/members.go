@@ -25,8 +25,9 @@ type Wire interface {
 // Members is told about links, from inside Receive and Send.
 type Members interface {
 	// Arrived tells the host that a user's whole world is on its way. Assign their
-	// entities back to them, then call Welcome.
-	Arrived(user ecs.UserID)
+	// entities back to them, then call Welcome. To be told again in the next tick
+	// instead, return false.
+	Arrived(user ecs.UserID) bool
 	// Whole tells a guest that its world is complete and its ownership is back.
 	Whole(recovered []ID)
 	// Broke says that a link is unusable and has been forgotten. On a guest, user is empty.
@@ -127,8 +128,7 @@ func (e *Engine) Follow(w Wire) {
 func (l *link) arrive() error {
 	// A new link's values are all in its records. A resumed one's are in its pages.
 	if l.arriving && l.ready && (!l.resumed || l.sender.Holds(l.arriveTick)) {
-		l.arriving = false
-		l.engine.members.Arrived(l.user)
+		l.arriving = !l.engine.members.Arrived(l.user)
 	}
 	return nil
 }
