@@ -8,6 +8,7 @@ var (
 	ErrNotStandby = recoverable.ErrNotStandby
 	ErrHostAlive  = recoverable.ErrHostAlive
 	ErrNoMajority = recoverable.ErrNoMajority // in an EventWarning
+	ErrGaveWay    = recoverable.ErrGaveWay    // in an EventWarning
 	ErrSuperseded = recoverable.ErrSuperseded // it ends a dedicated host
 )
 
@@ -36,7 +37,8 @@ func ForStandbys() TypeOption {
 func (s *Session[E]) Standbys() []UserID { return s.party.Standbys() }
 
 // HasMajority reports whether this peer hosts and most of the voters hear it. A host
-// without them plays on, after an [EventWarning] with [ErrNoMajority].
+// without them plays on, after an [EventWarning] with [ErrNoMajority] if they are
+// enough to elect another.
 func (s *Session[E]) HasMajority() bool { return s.party.HasMajority() }
 
 // HandOver makes one of [Session.Standbys] the host, or with an empty ID the best
@@ -58,5 +60,9 @@ func (s *Session[E]) HandOver(to UserID) error {
 // TakeOver stops waiting for a lost host, and hosts from here. It is for a standby
 // that is too alone for an election, as one of two players is. If the real host
 // turns out to be alive, this peer becomes its guest again, and what happened here
-// in the meantime is discarded.
+// in the meantime is discarded, with an [EventWarning] of [ErrGaveWay].
+//
+// Any other guest gets [ErrNotStandby]. If no standby is left, it can Close and then
+// [Host] on the same world. That is a new session, with a new invite, in which the
+// entities keep their owners and wait for them.
 func (s *Session[E]) TakeOver() error { return s.changeWorld(s.party.TakeOver) }

@@ -279,9 +279,14 @@ func TestAForkGivesWayToTheRealHost(t *testing.T) {
 	check(t, guest.Session.TakeOver())
 	guest.Set(crate, Health{99})
 	host.Set(crate, Health{2})
+	host.Stalled = true // so that its tick falls behind
 	b.Run(10 * time.Second)
+	host.Stalled = false
+	tick := guest.Session.Tick()
 	b.Heal()
 	soonerThan(t, b.follow(host), 2*time.Second)
+	equal(t, "the tick ran on", guest.Session.Tick() >= tick, true)
+	failsWith(t, onlyEvent(t, guest, tandem.EventWarning).Err, tandem.ErrGaveWay)
 	b.Run(3 * time.Second)
 	b.agree()
 	guest.Expect(crate, Health{2})
@@ -525,4 +530,19 @@ func TestALastSurvivorWhoIsNoStandbyHostsItsWorldAfresh(t *testing.T) {
 	m.run(time.Second)
 	equal(t, "what each owns", fmt.Sprint(owned(ann), owned(last)), "[1] [2]")
 	equal(t, "hash", ann.Hash(), last.Hash())
+}
+
+func TestAHostThatCannotBeOutvotedIsNotWarned(t *testing.T) {
+	for players := 2; players <= 4; players++ {
+		b := newBand(t, players)
+		for _, guest := range b.peers[1:] {
+			if players == 2 {
+				b.crash(guest)
+			} else {
+				check(t, guest.Session.Close())
+			}
+		}
+		b.Run(10 * time.Second)
+		equal(t, "warnings", len(b.peers[0].EventsOf(tandem.EventWarning)), 0)
+	}
 }

@@ -20,7 +20,11 @@ import (
 // [EventInvite] brings the code for that. The session ends when ctx is done.
 func Host[E comparable](ctx context.Context, world ecs.Binding[E], schema *Schema, options ...Option) (*Session[E], error) {
 	return open(ctx, world, schema, options, func(s *Session[E], set *settings) error {
-		err := s.listen(set)
+		var port uint16
+		if set.party.Load != "" {
+			port = recoverable.SavedPort(set.party.Load)
+		}
+		err := s.listenAgain(set, port)
 		if err == nil {
 			s.party.Party, err = recoverable.Host(set.party, s.endpoint, s.profile, s.engine)
 		}
@@ -152,7 +156,7 @@ func (s *Session[E]) listen(set *settings) (err error) {
 // listenAgain prefers the port of the last session, to which the NATs on the way
 // are still open.
 func (s *Session[E]) listenAgain(set *settings, port uint16) error {
-	if asked := set.transport.Listen; asked.Port() == 0 {
+	if asked := set.transport.Listen; asked.Port() == 0 && port != 0 {
 		addr := asked.Addr()
 		if !addr.IsValid() {
 			addr = netip.IPv4Unspecified()

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/mlange-42/arche/generic"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 )
 
 // saveOf saves a session to a new file.
@@ -248,4 +250,51 @@ func TestAKillAtAnyStepOfASaveLeavesASaveWithItsKey(t *testing.T) {
 		m.hostOn(host.crash(), tandem.WithSave(path))
 		equal(t, "invite", host.invite, step[2])
 	}
+}
+
+func TestASaveReplacesNothingButASave(t *testing.T) {
+	m := newMachines(t)
+	host := m.host()
+	good := fileAt(t, m.saveOf(host))
+	for _, before := range [][]byte{nil, good[:5], good[:40], good} {
+		path := filepath.Join(t.TempDir(), "game")
+		check(t, os.WriteFile(path, before, 0o600))
+		check(t, m.saveTo(host, path))
+	}
+	for _, name := range []string{"game", "game.key"} {
+		for _, text := range []string{"7", "tandem identity\n and a key"} {
+			dir := t.TempDir()
+			check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+			failsWith(t, m.saveTo(host, filepath.Join(dir, "game")), tandem.ErrSave)
+			equal(t, name, string(fileAt(t, filepath.Join(dir, name))), text)
+		}
+	}
+}
+
+func TestAFailedSaveSaysWhatToDoAndLeavesNothingBehind(t *testing.T) {
+	m := newMachines(t)
+	host, dir := m.host(), t.TempDir()
+	check(t, os.Mkdir(filepath.Join(dir, "folder"), 0o700))
+	for name, advice := range map[string]string{"folder": "choose another name", "missing/game": "make the folder"} {
+		text := fmt.Sprint(m.saveTo(host, filepath.Join(dir, name)))
+		if !strings.Contains(text, advice) || strings.Count(text, "tandem:") != 1 || strings.Contains(text, ".next") {
+			t.Errorf("the error is %q", text)
+		}
+	}
+	files, err := os.ReadDir(dir)
+	check(t, err)
+	equal(t, "files", len(files), 1)
+}
+
+func TestAHostThatLoadsItsSaveTakesItsOldPort(t *testing.T) {
+	m := newMachines(t)
+	host := m.host() // on a port that it would not be given by chance
+	ann := m.join(host)
+	path := m.saveOf(host)
+	options := m.boot(host.crash(), []tandem.Option{tandem.WithSave(path)})
+	var err error
+	host.Session, err = tandem.Host(t.Context(), arche.Bind(host.world), m.schema, options...)
+	check(t, err)
+	equal(t, "port", host.Diagnosis().Local[0].Port(), 7777)
+	m.expectReturn(ann)
 }

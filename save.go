@@ -19,7 +19,7 @@ var (
 // Save takes the replicated world, its owners and the history of users as they are
 // now, and writes them to path in the background. An [EventSaved] gives the
 // outcome, and [Session.Close] waits for it. Whatever fails, the previous file at
-// path stays whole. Only the host can.
+// path stays whole, and one that is not a save is never replaced. Only the host can.
 //
 // The session's key goes into a second file, path + ".key". Keep that one private.
 func (s *Session[E]) Save(path string) error {
@@ -28,8 +28,8 @@ func (s *Session[E]) Save(path string) error {
 
 // WithSave makes [Host] resume the session saved at path. The old invite and
 // tickets are valid again, and each user gets their entities back. Guests that are
-// still trying find the host by themselves if it has its old address, so give it a
-// fixed port with [WithListen].
+// still trying find the host by themselves if it has its old address, so it takes
+// its old port if that is free and [WithListen] names no other.
 //
 // Components and fields may have been added, removed or reordered since; an
 // [EventLoaded] lists what was dropped. If the save is refused, Host says why, and

@@ -154,6 +154,9 @@ func (h *host) seat(a *applicant, id ecs.UserID) {
 	h.links = append(h.links, l)
 	h.enlist(l, a.hello)
 	h.engine.Admit(id, wire{a.conn})
+	if !l.newcomer && slices.Contains(h.rivals, id) {
+		h.engine.HeedTick(id) // it may have hosted meanwhile
+	}
 }
 
 func markOf(conn *transport.Conn) mark {

@@ -117,8 +117,11 @@ func TestTicketFormat(t *testing.T) {
 }
 
 func TestSessionKeyFormat(t *testing.T) {
-	golden(t, "key", keyFormat.Wrap(must(sampleKey().MarshalBinary())))
-	if must(readKey(filepath.Join("testdata", "key.golden"))) != sampleKey() {
+	golden(t, "key2", must(keyFile(sampleKey(), 7777)))
+	if key, port, err := readKey(filepath.Join("testdata", "key2.golden")); key != sampleKey() || port != 7777 || err != nil {
+		t.Errorf("the key reads with port %d and %v", port, err)
+	}
+	if key, _, err := readKey(filepath.Join("testdata", "key.golden")); key != sampleKey() || err != nil {
 		t.Error("read another key")
 	}
 }

@@ -106,7 +106,7 @@ func (h *host) trust(l *link) replication.Trust {
 func (h *host) steer(elapsed time.Duration) {
 	if h.lonely < lonelyAfter {
 		// After a stall the leases have run out, and the voters need time to renew them.
-		if h.lonely += min(elapsed, steerGap); h.lonely >= lonelyAfter {
+		if h.lonely += min(elapsed, steerGap); h.lonely >= lonelyAfter && h.canBeOutvoted() {
 			h.emit(Event{Kind: EventWarning, Err: ErrNoMajority})
 		}
 	}
@@ -135,6 +135,20 @@ func (h *host) steer(elapsed time.Duration) {
 	}
 	h.publishHeirs()
 	h.scout()
+}
+
+// canBeOutvoted reports whether the other voters who have not left are a majority.
+func (h *host) canBeOutvoted() bool {
+	roll := h.node.Roll()
+	others := len(roll.Voters) - 1
+	for user, member := range h.members {
+		if _, votes := roll.Voter(member); votes {
+			if r := h.ledger.find(user); r != nil && r.Entry.User.Reason == Quit {
+				others--
+			}
+		}
+	}
+	return 2*others > len(roll.Voters)
 }
 
 func (h *host) beat(l *link) {

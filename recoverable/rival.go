@@ -93,6 +93,9 @@ func (h *host) weighClaims() {
 		h.claims = slices.Delete(h.claims, 0, 1)
 		if r.claim.madeOn(r.conn) && h.node.Yield(h.now, r.claim.News) {
 			closeWith(r.conn, codeRetry, "")
+			if h.user != "" {
+				h.emit(Event{Kind: EventWarning, Err: ErrGaveWay})
+			}
 			h.stepDown(r.claim.User, r.conn.Addrs())
 			return
 		}

@@ -6,12 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 
 	"github.com/vmihailenco/msgpack/v5"
 
-	"github.com/tandem/tandem/internal/atomicfile"
-	"github.com/tandem/tandem/recoverable/internal/envelope"
 	"github.com/tandem/tandem/replication"
 	"github.com/tandem/tandem/snapshot"
 	"github.com/tandem/tandem/transport"
@@ -26,17 +23,6 @@ import (
 //
 // and then, to its end, the world as the engine saves it.
 const saveVersion = 1
-
-// The session's key lies beside a save, so that the save can be passed on without
-// the power to pose as its host. The body is a transport.SessionKey.
-var keyFormat = envelope.Format{Kind: "tandem session key", Version: 1}
-
-const (
-	keySuffix = ".key"
-	// A new key waits under this name until its save is in place, so that whichever
-	// save a crash leaves has its key.
-	nextKeySuffix = ".key.next"
-)
 
 // maxWrites bounds the files that wait in memory for a slow disk.
 const maxWrites = 8
@@ -66,9 +52,9 @@ func (p *Party) Save(path string) error {
 		if body, err = h.engine.Save(body); err != nil {
 			return err
 		}
-		game, key := p.config.Game, h.key
+		game, key, port := p.config.Game, h.key, p.endpoint.LocalAddr().Port()
 		p.disk.start(func() Event {
-			return Event{Kind: EventSaved, Path: path, Err: writeSave(path, game, body, key)}
+			return Event{Kind: EventSaved, Path: path, Err: writeSave(path, game, body, key, port)}
 		})
 		return nil
 	})
@@ -92,23 +78,6 @@ func appendLedger(dst []byte, session transport.PublicKey, l *ledger) ([]byte, e
 	return out.Bytes(), err
 }
 
-func writeSave(path, game string, body []byte, key transport.SessionKey) error {
-	secret, err := key.MarshalBinary()
-	if err == nil {
-		err = atomicfile.Write(path+nextKeySuffix, keyFormat.Wrap(secret))
-	}
-	if err == nil {
-		err = snapshot.WriteSave(path, game, body)
-	}
-	if err == nil {
-		err = os.Rename(path+nextKeySuffix, path+keySuffix)
-	}
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrSave, err)
-	}
-	return nil
-}
-
 // readSave reads a save of game, and the key beside it if there is one.
 func readSave(path, game string) (*savedSession, error) {
 	body, err := snapshot.ReadSave(path, game)
@@ -122,7 +91,7 @@ func readSave(path, game string) (*savedSession, error) {
 	save.path = path
 	var problem error
 	for _, name := range []string{path + nextKeySuffix, path + keySuffix} {
-		key, err := readKey(name)
+		key, _, err := readKey(name)
 		if err == nil && key.Public() == save.session {
 			save.key, save.keyed = key, true
 			return save, nil
@@ -135,18 +104,6 @@ func readSave(path, game string) (*savedSession, error) {
 		return nil, problem
 	}
 	return save, nil
-}
-
-func readKey(path string) (key transport.SessionKey, err error) {
-	file, err := readSmall(path)
-	if err != nil {
-		return key, err
-	}
-	secret, err := keyFormat.Open(file)
-	if err == nil && key.UnmarshalBinary(secret) != nil {
-		err = envelope.ErrChecksum
-	}
-	return key, err
 }
 
 func parseSave(body []byte) (*savedSession, error) {

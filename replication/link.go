@@ -98,6 +98,9 @@ type link struct {
 	outbox  outbox
 	// bequeathed is set once a host has said that it has handed over.
 	bequeathed bool
+
+	// heeded is set if the tick in the peer's greeting may move the host's on.
+	heeded bool
 }
 
 func (e *Engine) newLink(user ecs.UserID) *link {
@@ -148,7 +151,7 @@ func (l *link) stop() {
 // restart makes the link a new one, on the same wire.
 func (l *link) restart() {
 	l.stop()
-	*l = link{engine: l.engine, user: l.user, wire: l.wire, trust: l.trust, awaited: l.awaited, held: l.held}
+	*l = link{engine: l.engine, user: l.user, wire: l.wire, trust: l.trust, heeded: l.heeded, awaited: l.awaited, held: l.held}
 	l.start()
 }
 
@@ -190,7 +193,7 @@ func (l *link) readGreeting(r *reader) error {
 	}
 	l.greeted = true
 	if e.hosting {
-		if e.inherited && !l.resumed && tick-e.tick < maxTickLeap {
+		if (e.inherited || l.heeded) && !l.resumed && tick-e.tick < maxTickLeap {
 			e.leap(tick)
 		}
 		l.arriving, l.arriveTick = true, e.tick

@@ -131,6 +131,14 @@ func (e *Engine) leap(to stream.Tick) {
 	e.tick = to
 }
 
+// HeedTick follows Admit, for a guest whose tick may have run ahead of this host's.
+// The host then leaps to it.
+func (e *Engine) HeedTick(user ecs.UserID) {
+	if l := e.link(user); l != nil {
+		l.heeded = true
+	}
+}
+
 // ChangeHost tells a guest that the next Follow is to another host. If carried,
 // that host has never given this peer up, so what it has done lately stands.
 // Otherwise the host's world replaces all.

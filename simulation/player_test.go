@@ -112,7 +112,7 @@ func (p *player) handle(event tandem.Event[ecs.Entity]) {
 	case tandem.EventMessage, tandem.EventInDoubt:
 		p.checkLetter(event)
 	case tandem.EventWarning:
-		s.expect(event.Err, tandem.ErrNoMajority)
+		s.expect(event.Err, tandem.ErrNoMajority, tandem.ErrGaveWay)
 	case tandem.EventEnded:
 		s.note("%s has ended: %v", p.name, event.Err)
 		s.expect(event.Err, tandem.ErrHostLeft, tandem.ErrHostLost, tandem.ErrSessionGone)

@@ -91,11 +91,17 @@ func notSave(path string) error {
 	return fmt.Errorf("%w: %q is some other file; check the path", ErrNotSave, path)
 }
 
+// StartsAsSave reports whether a file that starts with head is a save, of any game
+// or version, or what is left of one.
+func StartsAsSave(head []byte) bool {
+	// A later version may have another number of items.
+	magic := append(texts.append(nil, len(saveMagic)), saveMagic...)
+	return len(head) == 0 || msgpcode.IsFixedArray(head[0]) && bytes.HasPrefix(magic, head[1:min(len(head), 1+len(magic))])
+}
+
 func openSave(path, game string, data []byte) ([]byte, error) {
 	damaged := func(cause error) error { return fmt.Errorf("%w: %q; load an earlier copy", cause, path) }
-	// A later version may have another number of items, so the first byte is not compared.
-	magic := append(texts.append(nil, len(saveMagic)), saveMagic...)
-	if len(data) > 0 && !bytes.HasPrefix(magic, data[1:min(len(data), 1+len(magic))]) {
+	if !StartsAsSave(data) {
 		return nil, notSave(path)
 	}
 	r := bytes.NewReader(data)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -64,10 +63,7 @@ func (w *window) notice(e event) {
 	case tandem.EventRecovered:
 		w.tell(green, fmt.Sprintf("Welcome back. You have your things again (%d).", len(e.Entities)))
 	case tandem.EventWarning:
-		// One of two players can't be outvoted, and is told that the other has dropped.
-		if len(w.peer.players) > 2 || !errors.Is(e.Err, tandem.ErrNoMajority) {
-			w.tell(gold, sentence(e.Err))
-		}
+		w.tell(gold, sentence(e.Err))
 	case tandem.EventMessage:
 		if line, ok := chat.Open(e.Message); ok {
 			said := plain(line.Text, maxChat)

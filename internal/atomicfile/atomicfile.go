@@ -4,13 +4,28 @@ package atomicfile
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 )
 
 // Write replaces the file at path with data, readable by its owner only. The
 // folder must exist. On an error the previous file is untouched.
+// The error names path, and no temporary file.
 func Write(path string, data []byte) error {
+	err := replace(path, data)
+	if step, ok := errors.AsType[*fs.PathError](err); ok {
+		err = step.Err
+	} else if step, ok := errors.AsType[*os.LinkError](err); ok {
+		err = step.Err
+	}
+	if err != nil {
+		return &fs.PathError{Op: "write", Path: path, Err: err}
+	}
+	return nil
+}
+
+func replace(path string, data []byte) error {
 	// A rename is atomic only within one file system, hence the same folder.
 	dir := filepath.Dir(path)
 	temp, err := os.CreateTemp(dir, "."+filepath.Base(path)+".*.tmp") // mode 0600
