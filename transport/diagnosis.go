@@ -92,6 +92,8 @@ func (d Diagnosis) String() string {
 		words = append(words, "No STUN server is in use, so only players on this network, or with an open port, can be reached.")
 	case d.STUNAnswered == 0:
 		words = append(words, "No STUN server answered: this machine is offline, or a firewall blocks UDP. Only players on this network can be reached.")
+	case d.Public.Addr().IsLoopback():
+		words = append(words, "The STUN servers are on this machine, so they say nothing of who else can be reached. Use ones on the internet.")
 	case d.NAT == NATNone:
 		words = append(words, "This machine has a public address, so every player can be reached unless a firewall is in the way.")
 	case d.NAT == NATCone:

@@ -76,3 +76,12 @@ Problem: closed.
 		t.Errorf("got\n%s", &text)
 	}
 }
+
+func TestDoctorDoesNotCallLoopbackPublic(t *testing.T) {
+	_, udp := startServe(t)
+	r, _ := consult(t, "-stun", udp)
+	var text strings.Builder
+	if _ = r.print(&text); r.Reach.Cone != unknown || strings.Contains(text.String(), "Public address") || strings.Contains(r.Summary, "public address") {
+		t.Errorf("got\n%s", &text)
+	}
+}

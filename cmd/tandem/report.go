@@ -75,6 +75,8 @@ func reachOf(d transport.Diagnosis) reach {
 	switch {
 	case d.STUNAsked > 0 && d.STUNAnswered == 0:
 		return reach{unreachable, unreachable, unreachable}
+	case d.Public.Addr().IsLoopback():
+		return reach{unknown, unknown, unknown}
 	case d.NAT == transport.NATNone, d.Mapped.IsValid():
 		return reach{direct, direct, direct}
 	case d.NAT == transport.NATCone:
@@ -96,7 +98,9 @@ func (r report) print(w io.Writer) error {
 		}
 	}
 	row("Kind of NAT", r.NAT)
-	address("Public address", r.Public)
+	if !r.Public.Addr().IsLoopback() {
+		address("Public address", r.Public)
+	}
 	address("Mapped by the router", r.Mapped)
 	address("Relay address", r.Relay)
 	for _, local := range r.Local {

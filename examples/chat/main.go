@@ -77,14 +77,21 @@ func run(ctx context.Context, args []string, in io.Reader, out io.Writer) error 
 	return c.loop(ctx, readLines(in))
 }
 
+// readLines cuts a line that is too long to one byte over maxLine.
 func readLines(in io.Reader) <-chan string {
 	lines := make(chan string)
 	go func() {
 		defer close(lines)
-		scanner := bufio.NewScanner(in)
-		scanner.Buffer(nil, maxLine)
-		for scanner.Scan() {
-			lines <- scanner.Text()
+		reader := bufio.NewReaderSize(in, maxLine+1)
+		for {
+			line, more, err := reader.ReadLine()
+			if err != nil {
+				return
+			}
+			lines <- string(line)
+			for more {
+				_, more, _ = reader.ReadLine()
+			}
 		}
 	}()
 	return lines
@@ -149,6 +156,8 @@ func (c *chat) loop(ctx context.Context, lines <-chan string) error {
 
 func (c *chat) typed(line string) error {
 	switch {
+	case len(line) > maxLine:
+		return fmt.Errorf("that line is over %d bytes, so it was not sent; split it", maxLine)
 	case c.friend != nil:
 		return c.friend.SendMessage(0, []byte(line))
 	case c.code != nil:

@@ -51,6 +51,8 @@ func TestTwoPeopleChatAndLeave(t *testing.T) {
 	guest.shows("Connected")
 	host.shows("Connected")
 
+	_, _ = io.WriteString(host.keyboard, strings.Repeat("x", 70_000)+"\n")
+	host.shows("that line is over")
 	_, _ = io.WriteString(host.keyboard, "hello\x1b[2J\n")
 	guest.shows("> hello\ufffd[2J")
 	_, _ = io.WriteString(guest.keyboard, "bye\n")

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/transport"
+	"github.com/tandem/tandem/transport/rendezvous"
 )
 
 const usage = `Usage:
@@ -117,6 +119,8 @@ func (c *config) check() error {
 		return errors.New("-headless has no menu; add host, join or rejoin")
 	case c.mode != "join" && c.code != "":
 		return fmt.Errorf("%s takes only flags", c.mode)
+	case c.mode == "join" && c.code == "":
+		return errors.New("join takes an invite or a room code")
 	case c.load != "" && c.mode != "host" && c.mode != "":
 		return errors.New("only a host can -load a save")
 	case c.crates < 0 || c.crates > maxCrates:
@@ -125,6 +129,19 @@ func (c *config) check() error {
 		return errors.New("-for must not be negative")
 	}
 	return nil
+}
+
+// explain adds the flag that mends an error.
+func (c *config) explain(err error) error {
+	if _, notRoom := rendezvous.ParseCode(c.code); errors.Is(err, tandem.ErrNoCode) && notRoom == nil {
+		return fmt.Errorf("%w: add -server URL", err)
+	}
+	return err
+}
+
+// misused reports whether a session would not open for the value of a flag.
+func misused(err error) bool {
+	return errors.Is(err, tandem.ErrConfig) || errors.Is(err, transport.ErrConfig) || errors.Is(err, tandem.ErrServerURL)
 }
 
 func (c *config) options() (options []tandem.Option) {

@@ -17,6 +17,7 @@ import (
 const (
 	statusEvery = 100 * time.Millisecond
 	// takeOverWait lets a script say takeover as it kills the host, before that is missed.
+	// A guest who is no standby then gives those as long again to take over.
 	takeOverWait = 2 * time.Second
 	// maxCommand is the longest line of input, in bytes. A reply takes a few hundred.
 	maxCommand = 64 << 10
@@ -32,6 +33,7 @@ type headless struct {
 	ready      bool // said so in this lobby
 	quit       bool
 	takeOverBy time.Time // zero unless it has been told to
+	orphanedAt time.Time // since when it has had no host to hear, and been no standby
 }
 
 func runHeadless(ctx context.Context, c config, stdin io.Reader, stdout io.Writer) (err error) {
@@ -46,7 +48,8 @@ func runHeadless(ctx context.Context, c config, stdin io.Reader, stdout io.Write
 	if c.bot {
 		h.bot = &bot{}
 	}
-	err = errors.Join(h.loop(ctx, readLines(stdin)), h.session.Close())
+	err = h.loop(ctx, readLines(stdin)) // which may change the session
+	err = errors.Join(err, h.session.Close())
 	h.out.report(h.session.Receive()) // Close waits for a save, so its event comes last
 	return err
 }
@@ -68,7 +71,9 @@ func (h *headless) loop(ctx context.Context, commands <-chan string) error {
 			h.out.fail(h.obey(line))
 		default:
 		}
-		h.catchUp()
+		if err := h.catchUp(); err != nil {
+			return err
+		}
 		if err := h.session.Send(); err != nil {
 			slog.Warn(err.Error())
 		}
@@ -82,18 +87,34 @@ func (h *headless) loop(ctx context.Context, commands <-chan string) error {
 	return nil
 }
 
-// catchUp carries out the commands that may have to wait.
-func (h *headless) catchUp() {
+// catchUp carries out the commands that may have to wait. An error ends the game.
+func (h *headless) catchUp() error {
 	if h.toSpawn > 0 && h.inSession() && h.me != nil {
 		h.spawnCrates(h.toSpawn)
 		h.toSpawn = 0
 	}
-	if !h.takeOverBy.IsZero() {
-		if err := h.session.TakeOver(); !errors.Is(err, tandem.ErrHostAlive) || time.Now().After(h.takeOverBy) {
-			h.takeOverBy = time.Time{}
-			h.out.fail(err)
-		}
+	if h.takeOverBy.IsZero() {
+		return nil
 	}
+	now, state, err := time.Now(), h.session.State(), h.session.TakeOver()
+	orphaned := errors.Is(err, tandem.ErrNotStandby) && state != tandem.StateConnecting
+	if !orphaned || h.orphanedAt.IsZero() {
+		h.orphanedAt = now
+	}
+	switch {
+	case orphaned && state == tandem.StateReconnecting && now.Sub(h.orphanedAt) >= takeOverWait:
+		h.takeOverBy, h.orphanedAt = time.Time{}, time.Time{}
+		next, err := h.hostAfresh()
+		if err != nil {
+			return err
+		}
+		h.peer, h.meter, h.ready = next, meter{}, false
+	case orphaned, errors.Is(err, tandem.ErrHostAlive) && now.Before(h.takeOverBy):
+	default:
+		h.takeOverBy, h.orphanedAt = time.Time{}, time.Time{}
+		h.out.fail(err)
+	}
+	return nil
 }
 
 func (h *headless) control(g *game) input {
@@ -128,6 +149,9 @@ func (h *headless) obey(line string) error {
 	case "still":
 		h.bot = nil
 	case "save":
+		if n := len(argument); n > 1 && argument[0] == argument[n-1] && strings.ContainsAny(argument[:1], `"'`) {
+			argument = argument[1 : n-1]
+		}
 		if argument == "" {
 			return errors.New("save takes the name of a file")
 		}

@@ -44,6 +44,9 @@ func run(args []string) (status int) {
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "sandbox:", err)
+		if misused(err) {
+			return 2
+		}
 		return 1
 	}
 	return 0

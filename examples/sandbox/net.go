@@ -32,6 +32,7 @@ func newSchema() (*tandem.Schema, *tandem.Message[Chat]) {
 type peer struct {
 	*game
 	session *session
+	config  config
 	// smooth is where to draw things. The rules use the true, newest positions.
 	smooth *tandem.View[Position, ecs.Entity]
 }
@@ -39,7 +40,25 @@ type peer struct {
 // open hosts, joins or rejoins, and returns at once.
 func open(c config) (*peer, error) {
 	world := ecs.NewWorld()
-	ctx, binding := context.Background(), arche.Bind(&world)
+	p, err := openOn(&world, c)
+	if err == nil && c.mode == "host" && c.load == "" {
+		p.spawnPile(c.crates)
+	}
+	return p, err
+}
+
+// hostAfresh starts a new session on the world of one that has no host or standby left.
+func (p *peer) hostAfresh() (*peer, error) {
+	c := p.config
+	c.mode, c.load = "host", ""
+	if err := p.session.Close(); err != nil {
+		return nil, err
+	}
+	return openOn(p.world, c)
+}
+
+func openOn(world *ecs.World, c config) (*peer, error) {
+	ctx, binding := context.Background(), arche.Bind(world)
 	var s *session
 	var err error
 	switch c.mode {
@@ -51,18 +70,16 @@ func open(c config) (*peer, error) {
 		s, err = tandem.Rejoin(ctx, binding, schema, c.options()...)
 	}
 	if err != nil {
-		return nil, err
+		return nil, c.explain(err)
 	}
-	p, err := newPeer(&world, s)
-	if err == nil && c.mode == "host" && c.load == "" {
-		p.spawnPile(c.crates)
-	}
+	p, err := newPeer(world, s)
+	p.config = c
 	return p, err
 }
 
 func newPeer(world *ecs.World, s *session) (*peer, error) {
 	smooth, err := tandem.NewView[Position](s)
-	p := &peer{newGame(world), s, smooth}
+	p := &peer{game: newGame(world), session: s, smooth: smooth}
 	s.CheckHandover(func(h tandem.Handover[ecs.Entity]) bool {
 		return h.By == h.From || h.By == h.To && p.mayTake(h.Entity)
 	})

@@ -163,7 +163,7 @@ func TestSaveJustBeforeQuitLoadsWithTheSameHash(t *testing.T) {
 	host := start(t, profile, "host", "-crates", "50")
 	host.Do("spawn 4")
 	saved := host.Rest()
-	host.Do("save " + file + "\nquit")
+	host.Do(`save "` + file + "\"\nquit")
 	if event := host.Event("saved"); event.File != file || host.Wait() != 0 {
 		t.Fatalf("saved %q", event.File)
 	}
@@ -198,7 +198,8 @@ func TestBadCodesAreNamed(t *testing.T) {
 	}
 	expectFailure(t, start(t, t.TempDir(), "join", string(mangled)), "mistyped")
 	expectFailure(t, start(t, t.TempDir(), "join", invite[:60]), "cut")
-	expectFailure(t, start(t, t.TempDir(), "join"), "no code")
+	expectFailure(t, start(t, t.TempDir(), "join", "hello"), "no code")
+	expectFailure(t, start(t, t.TempDir(), "join", "K7M-4PQ-9XW"), "-server")
 	start(t, t.TempDir(), "join", "Come", "and", "play:", "`"+invite+"`").Until(puppet.Line.Playing)
 }
 
@@ -336,5 +337,46 @@ func TestGuestsWhoOutliveTheHostAreNeverDropped(t *testing.T) {
 	bob.Kill()
 	if log := ann.Log() + bob.Log(); !strings.Contains(log, "host changed") || strings.Contains(log, "recovered") {
 		t.Errorf("want a change of host and no return:\n%s", log)
+	}
+}
+
+func TestAWrongCommandLineExitsWithTwo(t *testing.T) {
+	t.Parallel()
+	for _, args := range []string{"host -listen foo", "host -stun foo", "host -server foo", "join"} {
+		if status := start(t, t.TempDir(), strings.Fields(args)...).Wait(); status != 2 {
+			t.Errorf("%q: exit status %d", args, status)
+		}
+	}
+}
+
+func TestHostCanQuitAsSoonAsItsGuestPlays(t *testing.T) {
+	t.Parallel()
+	host := start(t, t.TempDir(), "host", "-crates", "50")
+	guest := start(t, t.TempDir(), "join", host.Event("invite").Code)
+	guest.Until(puppet.Line.Playing)
+	host.Do("quit")
+	guest.Until(func(s puppet.Line) bool { return s.Playing() && s.Role == "host" })
+}
+
+func TestLastGuestHostsAfreshThoughItIsNoStandby(t *testing.T) {
+	t.Parallel()
+	others := []puppet.Player{start(t, t.TempDir(), "host", "-crates", "50")}
+	invite := others[0].Event("invite").Code
+	for range 2 {
+		standby := start(t, t.TempDir(), "join", invite)
+		standby.Until(puppet.Line.Playing)
+		others = append(others, standby)
+	}
+	last := start(t, t.TempDir(), "join", invite)
+	before := last.Rest(others...)
+	for _, p := range others {
+		p.Kill()
+	}
+	last.Do("takeover")
+	last.Event("invite")
+	last.Do("save " + filepath.Join(t.TempDir(), "game"))
+	last.Event("saved")
+	if after := last.Rest(); after.Role != "host" || after.User != before.User || after.Owned != 1 || after.Entities != 54 {
+		t.Errorf("before %+v\nafter %+v", before, after)
 	}
 }
