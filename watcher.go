@@ -1,6 +1,8 @@
 package tandem
 
 import (
+	"slices"
+
 	"github.com/tandem/tandem/ecs"
 	"github.com/tandem/tandem/replication"
 	"github.com/tandem/tandem/snapshot"
@@ -10,6 +12,8 @@ import (
 type game[E comparable] struct{ *Session[E] }
 
 func (g game[E]) Emit(event replication.Event) { g.emitFromEngine(event) }
+
+func (g game[E]) Expect(events int) { g.queued = slices.Grow(g.queued, events) }
 
 func (g game[E]) Deliver(kind int, from UserID, payload []byte, doubt bool) error {
 	envelope, err := g.post.boxes[kind].open(payload, g.engine.Refs())

@@ -113,6 +113,7 @@ type registry struct {
 	world ecs.World
 	// IDs come in runs, so 64 neighbours share an entry of the map.
 	blocks  map[ID]*block
+	latest  *block
 	byIndex []*entity
 	// reserved holds IDs that were needed before their entities were adopted.
 	reserved map[ecs.Entity]ID
@@ -126,6 +127,7 @@ type registry struct {
 type block struct {
 	entities [64]*entity
 	used     int
+	number   ID
 }
 
 func newRegistry(world ecs.World, seed uint64) registry {
@@ -135,8 +137,15 @@ func newRegistry(world ecs.World, seed uint64) registry {
 	}
 }
 
+func (r *registry) block(id ID) *block {
+	if r.latest == nil || r.latest.number != id/64 {
+		r.latest = r.blocks[id/64]
+	}
+	return r.latest
+}
+
 func (r *registry) byID(id ID) *entity {
-	if b := r.blocks[id/64]; b != nil {
+	if b := r.block(id); b != nil {
 		return b.entities[id%64]
 	}
 	return nil
@@ -172,10 +181,10 @@ func (r *registry) newEntity(id ID) *entity {
 
 // list makes an entity known by its ID.
 func (r *registry) list(ent *entity) {
-	b := r.blocks[ent.id/64]
+	b := r.block(ent.id)
 	if b == nil {
-		b = &block{}
-		r.blocks[ent.id/64] = b
+		b = &block{number: ent.id / 64}
+		r.blocks[b.number] = b
 	}
 	b.entities[ent.id%64] = ent
 	b.used++
@@ -183,10 +192,11 @@ func (r *registry) list(ent *entity) {
 }
 
 func (r *registry) unlist(ent *entity) {
-	b := r.blocks[ent.id/64]
+	b := r.block(ent.id)
 	b.entities[ent.id%64] = nil
 	if b.used--; b.used == 0 {
-		delete(r.blocks, ent.id/64)
+		delete(r.blocks, b.number)
+		r.latest = nil
 	}
 	r.tally(ent, -1)
 }

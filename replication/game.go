@@ -6,6 +6,8 @@ import "github.com/tandem/tandem/ecs"
 type Game interface {
 	// Emit queues an event.
 	Emit(Event)
+	// Expect says that so many events are about to come.
+	Expect(events int)
 	// Deliver queues a message, or with doubt set, the news that one of ours may
 	// not have arrived. The payload is valid during the call.
 	Deliver(kind int, from ecs.UserID, payload []byte, doubt bool) error

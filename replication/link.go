@@ -132,7 +132,7 @@ func (l *link) stop() {
 	for _, in := range l.inbound {
 		in.unbindAll()
 	}
-	l.collectCosts()
+	e.collectCosts(l)
 	l.sender.Close()
 	if e.hosting {
 		if l.allocator != 0 {

@@ -18,8 +18,9 @@ type loader struct {
 	engine     *Engine
 	components []loadedComponent // by savedPart.Component
 	dropped    []string
-	ids        map[ID]bool
-	column     []uint32
+	// ids holds a mask for each 64 IDs.
+	ids    map[ID]uint64
+	column []uint32
 }
 
 // loadedComponent has no migration if today's schema lacks the component.
@@ -50,7 +51,7 @@ func (e *Engine) Load(data []byte) (dropped []string, err error) {
 	if err != nil || version != saveVersion || decoder.Decode(&world) != nil {
 		return nil, snapshot.ErrSaveCorrupt
 	}
-	l := loader{engine: e, ids: make(map[ID]bool, min(len(data)/8, rows*len(world.Pages)))}
+	l := loader{engine: e, ids: map[ID]uint64{}}
 	pages, err := l.convert(&world)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", snapshot.ErrSaveCorrupt, err)
@@ -164,11 +165,13 @@ func (l *loader) plausible(page *loadedPage) bool {
 		}
 		claimed += run.Rows
 	}
-	before := len(l.ids)
 	for _, id := range page.ids {
-		l.ids[id] = true
+		if id == 0 || l.ids[id/64]>>(id%64)&1 != 0 {
+			return false
+		}
+		l.ids[id/64] |= 1 << (id % 64)
 	}
-	return claimed == len(page.ids) && claimed <= rows && len(l.ids) == before+claimed && !l.ids[0]
+	return claimed == len(page.ids) && claimed <= rows
 }
 
 func (l *loader) convertPart(page *loadedPage, saved *savedPart) error {
@@ -213,12 +216,19 @@ func (e *Engine) install(world *savedWorld, pages []loadedPage) {
 		}
 		e.destroyPlaced(id)
 	}
+	total := 0
+	for i := range pages {
+		total += len(pages[i].ids)
+	}
+	e.game.Expect(total + rows) // and those that a session starts with
+	e.entities.byIndex = slices.Grow(e.entities.byIndex, total+1)
 	for i := range pages {
 		e.installPage(&pages[i])
 	}
 	for _, saved := range world.Rules {
 		if ent := e.entities.byID(saved.ID); ent != nil {
 			e.audience.rules[ent.local] = &saved.Rule
+			e.journal.note(ent, newClaim)
 		}
 	}
 	for _, saved := range world.Groups {
@@ -247,7 +257,10 @@ func (e *Engine) installPage(page *loadedPage) {
 			if e.entities.byID(s.id) == nil {
 				ent := e.enter(s)
 				e.refs.gain(ent)
-				e.journal.note(ent, newClaim)
+				// No peer is here to be told, so only where it belongs may be news.
+				if ent.published, ent.toldAll, ent.toldWriter = true, !ent.home.restricted, ent.home.writer; ent.home.restricted || s.shape.set.Has(priority) {
+					e.journal.note(ent, newClaim)
+				}
 				e.watchAdded(ent, s.shape.set)
 				e.emitSpawned(ent)
 			}

@@ -60,6 +60,8 @@ type pageSet struct {
 	// open holds the pages that have a free row.
 	open                  map[pageKey][]*page
 	unsent, empty, copied []*page
+	// latest saves a look-up in open for each of many entities that come together.
+	latest *page
 }
 
 func newPageSet() pageSet {
@@ -76,6 +78,23 @@ func each(mask uint64) iter.Seq[int] {
 
 // take gives an entity a row in a page with the given key.
 func (ps *pageSet) take(key pageKey, ent *entity) (*page, uint8) {
+	p := ps.latest
+	if p == nil || p.pageKey != key || p.full() || p.values == nil {
+		p = ps.openPage(key)
+		ps.latest = p
+	}
+	row := bits.TrailingZeros64(^p.used)
+	p.used |= 1 << row
+	p.entities[row] = ent
+	p.restamp(uint8(row)) // a peer may still take the row for its last entity's
+	if p.full() {
+		ps.open[key] = slices.DeleteFunc(ps.open[key], func(q *page) bool { return q == p })
+	}
+	return p, uint8(row)
+}
+
+// openPage returns a page with a free row.
+func (ps *pageSet) openPage(key pageKey) *page {
 	open := ps.open[key]
 	if len(open) == 0 {
 		widths := key.shape.widths
@@ -86,15 +105,7 @@ func (ps *pageSet) take(key pageKey, ent *entity) (*page, uint8) {
 		ps.all, ps.unsent, open = append(ps.all, p), append(ps.unsent, p), append(open, p)
 		ps.open[key] = open
 	}
-	p := open[len(open)-1]
-	row := bits.TrailingZeros64(^p.used)
-	p.used |= 1 << row
-	p.entities[row] = ent
-	p.restamp(uint8(row)) // a peer may still take the row for its last entity's
-	if p.full() {
-		ps.open[key] = open[:len(open)-1]
-	}
-	return p, uint8(row)
+	return open[len(open)-1]
 }
 
 func (p *page) full() bool { return bits.OnesCount64(p.used) == p.capacity }

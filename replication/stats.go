@@ -26,9 +26,7 @@ func (e *Engine) Counts() Counts { return e.counts }
 
 // ComponentBytes returns the bytes sent for each component that has cost any, by name.
 func (e *Engine) ComponentBytes() map[string]uint64 {
-	for _, l := range e.links {
-		l.collectCosts()
-	}
+	e.collectCosts(e.links...)
 	costs := map[string]uint64{}
 	for i := range e.components {
 		if c := &e.components[i]; c.sent > 0 {
@@ -38,18 +36,18 @@ func (e *Engine) ComponentBytes() map[string]uint64 {
 	return costs
 }
 
-func (l *link) collectCosts() {
-	shapes := map[*stream.Page]*shape{}
-	for _, p := range l.engine.pages.all {
-		if p.values != nil && l.sender.Has(p.values) {
-			shapes[p.values] = p.shape
-		}
+func (e *Engine) collectCosts(links ...*link) {
+	shapes := make(map[*stream.Page]*shape, len(e.pages.all))
+	for _, p := range e.pages.all {
+		shapes[p.values] = p.shape
 	}
-	l.sender.Costs(func(p *stream.Page, column, bytes int) {
-		if s := shapes[p]; s != nil && column != stampColumn && column != s.marks {
-			s.parts[column-1].sent += uint64(bytes)
-		}
-	})
+	for _, l := range links {
+		l.sender.Costs(func(p *stream.Page, column, bytes int) {
+			if s := shapes[p]; s != nil && column != stampColumn && column != s.marks {
+				s.parts[column-1].sent += uint64(bytes)
+			}
+		})
+	}
 }
 
 // Hash returns a hash of every replicated entity's ID, owner and public values,

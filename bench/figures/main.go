@@ -1,10 +1,12 @@
 // Command figures runs the benchmarks and the trace, and rewrites the tables of
-// docs/performance.md and its plot. Run it from the repository's root, on a
+// docs/performance.md, its plot and the README's table.
+// Run it from the repository's root, on a
 // machine that is doing nothing else. It takes two or three minutes.
 package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,8 +15,9 @@ import (
 )
 
 const (
-	pagePath = "docs/performance.md"
-	plotPath = "docs/performance.svg"
+	pagePath   = "docs/performance.md"
+	readmePath = "README.md"
+	plotPath   = "docs/performance.svg"
 
 	// The benchmarks that the page shows.
 	baselines = "Msgpack|CompareFloor"
@@ -29,8 +32,7 @@ func main() {
 }
 
 func run() error {
-	page, err := os.ReadFile(pagePath)
-	if err != nil {
+	if _, err := os.Stat(pagePath); err != nil {
 		return fmt.Errorf("%w; run this from the repository's root", err)
 	}
 	var r results
@@ -44,6 +46,7 @@ func run() error {
 		r.parse(output)
 	}
 	sections := r.tables()
+	var err error
 	if sections["trace"], err = traceTable(); err != nil {
 		return err
 	}
@@ -51,14 +54,23 @@ func run() error {
 	if len(r.missing) > 0 {
 		return fmt.Errorf("the benchmarks gave no %s", strings.Join(r.missing, ", "))
 	}
-	text, err := fill(string(page), sections)
+	return errors.Join(
+		os.WriteFile(plotPath, []byte(plot), 0o644),
+		rewrite(pagePath, sections),
+		rewrite(readmePath, map[string]string{"tick": sections["tick"]}),
+	)
+}
+
+func rewrite(path string, sections map[string]string) error {
+	page, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(plotPath, []byte(plot), 0o644); err != nil {
-		return err
+	text, err := fill(string(page), sections)
+	if err != nil {
+		return fmt.Errorf("%s %w", path, err)
 	}
-	return os.WriteFile(pagePath, []byte(text), 0o644)
+	return os.WriteFile(path, []byte(text), 0o644)
 }
 
 // goCommand runs go, and both shows and returns its output.
@@ -79,7 +91,7 @@ func fill(page string, sections map[string]string) (string, error) {
 		before, rest, _ := strings.Cut(page, start)
 		_, after, ok := strings.Cut(rest, end)
 		if !ok {
-			return "", fmt.Errorf("%s has no %q followed by %q", pagePath, start, end)
+			return "", fmt.Errorf("has no %q followed by %q", start, end)
 		}
 		page = before + start + text + end + after
 	}
