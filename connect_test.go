@@ -303,7 +303,7 @@ func TestFailedJoinHoldsTheDiagnosis(t *testing.T) {
 	for _, err := range []error{guest.Err(), guest.last(tandem.EventEnded).Err} {
 		failsWith(t, err, tandem.ErrNoAnswer)
 		failsWith(t, err, tandem.ErrRelay)
-		mentions(t, err, "public address", "password")
+		mentions(t, err, "STUN servers are on this machine", "password")
 	}
 }
 
