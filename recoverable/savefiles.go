@@ -67,8 +67,10 @@ func startsAsKey(head []byte) bool {
 // mayReplace refuses a path at which something else lies than a file of some kind.
 func mayReplace(path, kind string, startsAsOne func([]byte) bool) error {
 	info, err := os.Stat(path)
-	if err != nil {
-		return nil // nothing is there, or the write fails too
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return cannotWrite(path, err)
 	}
 	if info.Mode().IsRegular() {
 		head, err := readSmall(path)
