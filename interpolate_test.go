@@ -196,3 +196,35 @@ func TestLatencyOptionsThatMakeNoSenseAreRefused(t *testing.T) {
 	_, err = tandem.Predict(host.Session, func(step, Stick) {})
 	failsWith(t, err, tandem.ErrRegistration) // the host doesn't decide
 }
+
+func TestAQuaternionTurnsEvenlyBetweenSends(t *testing.T) {
+	type Attitude struct {
+		Q [4]float32 `tandem:"quat,bits=14"`
+	}
+	const turn = 0.05 // radians a tick
+	s := tandem.NewSchema("spin")
+	tandem.Replicate[Attitude](s, tandem.Interpolated())
+	net := tandemtest.New(t, s, tandem.WithSendRate(20))
+	net.SetLinks(farLink)
+	host, guest := net.Host(), net.Join()
+	top, angle := host.Spawn(Attitude{[4]float32{3: 1}}), 0.0
+	net.Settle()
+	host.Update = func([]tandemtest.Event) {
+		angle += turn
+		host.Set(top, Attitude{[4]float32{2: float32(math.Sin(angle / 2)), 3: float32(math.Cos(angle / 2))}})
+	}
+	net.Run(2 * time.Second)
+
+	view := viewOf[Attitude](t, guest)
+	drawn := func() float64 {
+		q := view.Get(guest.Local(top)).Q
+		return 2 * math.Atan2(float64(q[2]), float64(q[3]))
+	}
+	for range 600 {
+		before := drawn()
+		net.Tick()
+		if step := math.Remainder(drawn()-before, 2*math.Pi); math.Abs(step-turn) > turn/5 {
+			t.Fatalf("a frame turned by %.4f", step)
+		}
+	}
+}

@@ -271,3 +271,14 @@ func TestASeedRepeatsByteForByte(t *testing.T) {
 		t.Fatal("two runs differ")
 	}
 }
+
+func TestTheShortestTimeoutEndsTheConnectionInsteadOfPingingForEver(t *testing.T) {
+	p := newPair(t, 1, simnet.Link{})
+	p.mustTalk(p.down, p.up, 100*ms)
+	p.up.Ping()
+	p.guest.Flush()
+	p.Advance(0) // so that the peer has been heard in this very instant
+	p.down.SetTimeout(1)
+	p.host.Flush()
+	wantError(t, p.host.await(100*ms, EventClosed).Err, ErrTimeout)
+}

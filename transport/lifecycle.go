@@ -64,7 +64,8 @@ func (c *Conn) serviceOpen(flush bool) {
 	case c.silence() >= c.timeout:
 		c.end(ErrTimeout)
 	default:
-		c.link.KeepAlive = min(c.keepAlive, c.timeout/3)
+		// With no interval at all, each ping would be due as soon as it was sent.
+		c.link.KeepAlive = max(min(c.keepAlive, c.timeout/3), time.Millisecond)
 		c.transmit(flush)
 		c.due = min(c.link.Due(), c.link.Heard+c.timeout, c.watchSilence())
 	}
