@@ -3,4 +3,6 @@
 // iproute2, nftables, conntrack and coturn:
 //
 //	go test -tags lab ./lab/...
+//
+// LAB_LONG=1 adds the long runs, and holds the tight time limits exactly; see Limit.
 package lab

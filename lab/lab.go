@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // The lab's coturn.
@@ -57,4 +58,16 @@ func (l *Lab) natlab(args ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(filepath.Dir(file), "natlab"), args...)
 	cmd.Env = append(os.Environ(), "LAB="+l.name)
 	return cmd
+}
+
+// Long reports whether LAB_LONG is set, which asks for the runs that measure.
+func Long() bool { return os.Getenv("LAB_LONG") != "" }
+
+// Limit returns a tight time limit as it is in a run that measures. Other runs
+// share the processor with each other, so they allow three times as much.
+func Limit(d time.Duration) time.Duration {
+	if Long() {
+		return d
+	}
+	return 3 * d
 }

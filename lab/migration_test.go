@@ -96,8 +96,7 @@ func (f figures) expect(t *testing.T, what string, limit time.Duration) {
 	slices.Sort(f)
 	worst := f[len(f)-1]
 	t.Logf("%s: median %v, worst %v of %d", what, f[len(f)/2].Round(time.Millisecond), worst.Round(time.Millisecond), len(f))
-	// A busy machine misses any limit, so only the series that measures holds to it.
-	if worst > limit && os.Getenv("LAB_LONG") != "" {
+	if worst > Limit(limit) {
 		t.Errorf("%s: over %v", what, limit)
 	}
 }
@@ -105,7 +104,7 @@ func (f figures) expect(t *testing.T, what string, limit time.Duration) {
 // inSeries runs a test once, or with LAB_LONG 20 times, each time with new players.
 func inSeries(t *testing.T, run func(*stampers)) {
 	l, times := upFour(t), 1
-	if os.Getenv("LAB_LONG") != "" {
+	if Long() {
 		times = 20
 	}
 	for range times {

@@ -33,7 +33,7 @@ func TestLargeWorldArrivesOverANarrowLinkWithoutFillingIt(t *testing.T) {
 	rested := guest.Rest(host)
 	idle := guest.Until(func(s puppet.Line) bool { return s.At.Sub(rested.At) > 2*time.Second })
 	t.Logf("playing after %v; round trip %.0f ms at worst, %.0f ms idle", joined.At.Sub(guest.Started).Round(time.Millisecond), worst, idle.RTT)
-	if joined.Entities != 5002 || worst > idle.RTT+150 {
+	if joined.Entities != 5002 || worst > idle.RTT+float64(Limit(150*time.Millisecond).Milliseconds()) {
 		t.Errorf("joined with %d entities; round trip %.0f ms at worst, %.0f ms idle", joined.Entities, worst, idle.RTT)
 	}
 }

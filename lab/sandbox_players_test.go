@@ -41,7 +41,7 @@ func buildAndRun(m *testing.M) (status int, err error) {
 // long skips a test that takes minutes, unless it is asked for.
 func long(t *testing.T) {
 	t.Helper()
-	if os.Getenv("LAB_LONG") == "" {
+	if !Long() {
 		t.Skip("set LAB_LONG=1 to run it")
 	}
 }

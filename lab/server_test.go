@@ -55,7 +55,7 @@ func startRendezvous(t *testing.T, l *Lab, flags ...string) (stop func(syscall.S
 func TestPairsPlayThroughTheServerWithinThreeSeconds(t *testing.T) {
 	t.Parallel()
 	kinds := []string{"linux", "symmetric"}
-	if os.Getenv("LAB_LONG") != "" {
+	if Long() {
 		kinds = []string{"open", "full", "restricted", "port-restricted", "linux", "symmetric"}
 	}
 	var sites []string
@@ -71,7 +71,7 @@ func TestPairsPlayThroughTheServerWithinThreeSeconds(t *testing.T) {
 			began, playing := guest.next("started").At, guest.heardAfter(time.Time{})
 			took := playing.At.Sub(began).Round(time.Millisecond)
 			t.Logf("host %-15s guest %-15s %-6s %v", hostKind, guestKind, playing.Text, took)
-			if took > 3*time.Second {
+			if took > Limit(3*time.Second) {
 				t.Error("that took over 3 s")
 			}
 			guest.never("reply", "warning")
@@ -105,7 +105,7 @@ func TestServerSignalsANewAddress(t *testing.T) {
 			moved := time.Now().Add(200 * time.Millisecond) // by when nothing is in flight
 			took := max(host.heardAfter(moved).At.Sub(began), guest.heardAfter(moved).At.Sub(began))
 			t.Log("playing again after", took.Round(time.Millisecond))
-			if took > 5*time.Second {
+			if took > Limit(5*time.Second) {
 				t.Error("that took over 5 s")
 			}
 			guest.never("reply", "ended")

@@ -142,7 +142,7 @@ func TestANarrowLinkKeepsAShortQueue(t *testing.T) {
 	}
 	rate := float64(last.Stats.BytesIn) / last.At.Sub(began).Seconds()
 	t.Logf("%.0f bytes a second; round trip at most %v", rate, worst)
-	if worst > 150*time.Millisecond || rate < 24_000 {
+	if worst > lab.Limit(150*time.Millisecond) || rate < 24_000 {
 		t.Fail()
 	}
 }

@@ -143,7 +143,7 @@ func mustJoin(host, guest *process, limit time.Duration) outcome {
 }
 
 func long(t *testing.T) {
-	if os.Getenv("LAB_LONG") == "" {
+	if !lab.Long() {
 		t.Skip("takes minutes; set LAB_LONG=1")
 	}
 }
