@@ -208,7 +208,11 @@ func sever(conn *transport.Conn) { conn.SetTimeout(time.Microsecond) }
 
 // takeClaim judges the host behind a welcome.
 func (g *guest) takeClaim(c claim) bool {
-	if c.madeOn(g.dial) && g.node.Join(g.now, c.News) {
+	join := g.node.Join
+	if g.invited && g.conn == nil && g.dial.Via() == transport.ViaInvite {
+		join = g.node.JoinInvited
+	}
+	if c.madeOn(g.dial) && join(g.now, c.News) {
 		return true
 	}
 	g.shunned = g.dial.Stats().Remote

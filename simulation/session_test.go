@@ -81,6 +81,13 @@ type session struct {
 	ledger
 }
 
+// These seeds once left a guest refusing the only host that was still alive.
+func TestSessionsThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{810, 1591} {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { newSession(t, seed).play() })
+	}
+}
+
 func TestSessions(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

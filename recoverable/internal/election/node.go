@@ -198,9 +198,15 @@ func (n *Node) learn(now time.Duration, from ID, m Message) {
 // Join judges the news with which a host lets this node in, and reports whether to
 // follow that host. A node asks to be let in only when it is out of touch, so it
 // takes a declared fork too, and a session that was loaded from a save.
-func (n *Node) Join(now time.Duration, m Message) bool {
+func (n *Node) Join(now time.Duration, m Message) bool { return n.join(now, m, false) }
+
+// JoinInvited is Join for a host whose invite the player has pasted. That is their
+// word that the later host which this node knew is gone, so an older one will do.
+func (n *Node) JoinInvited(now time.Duration, m Message) bool { return n.join(now, m, true) }
+
+func (n *Node) join(now time.Duration, m Message, invited bool) bool {
 	chain, related := n.check(m)
-	if chain == nil || n.office != nil || chain.last().Host.ID == n.self.ID || related && n.compare(chain) < 0 && !n.declared(chain) {
+	if chain == nil || n.office != nil || chain.last().Host.ID == n.self.ID || related && n.compare(chain) < 0 && !n.declared(chain) && !invited {
 		return false
 	}
 	n.adopt(now, chain, m.Roll)
