@@ -12,9 +12,6 @@ import (
 // the world. The tables must be those of a scan since the last structural change.
 func (e *Engine) apply() {
 	for _, l := range e.links {
-		if l.receiver == nil {
-			continue
-		}
 		var in *inbound
 		for _, m := range l.receiver.Changed() {
 			if in == nil {

@@ -41,9 +41,7 @@ func (e *Engine) adopt(local ecs.Entity) {
 	// The host's spawn for a guest is not ours to write, so no later capture takes it.
 	if !ent.mine {
 		e.captureEntity(ent)
-		ent.mine = true
-		e.refs.reconcileTargets(ent)
-		ent.mine = false
+		e.refs.captureTargets(ent)
 	}
 	e.watchAdded(ent, ent.shape.set)
 	e.scanner.stale = true

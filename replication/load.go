@@ -258,7 +258,7 @@ func (e *Engine) installPage(page *loadedPage) {
 				ent := e.enter(s)
 				e.refs.gain(ent)
 				// No peer is here to be told, so only where it belongs may be news.
-				if ent.published, ent.toldAll, ent.toldWriter = true, !ent.home.restricted, ent.home.writer; ent.home.restricted || s.shape.set.Has(priority) {
+				if ent.markPublished(); ent.home.restricted || s.shape.set.Has(priority) {
 					e.journal.note(ent, newClaim)
 				}
 				e.watchAdded(ent, s.shape.set)

@@ -132,7 +132,7 @@ func (e *Engine) announce(ent *entity) {
 			l.announce(ent)
 		}
 	}
-	ent.published, ent.toldAll, ent.toldWriter = true, !ent.home.restricted, ent.home.writer
+	ent.markPublished()
 	ent.pending = 0
 	if x := ent.extras; x != nil {
 		clear(x.added[:])
@@ -140,6 +140,11 @@ func (e *Engine) announce(ent *entity) {
 			x.blobs[i].changed = false
 		}
 	}
+}
+
+// markPublished notes that the peers know an entity as its page says they should.
+func (ent *entity) markPublished() {
+	ent.published, ent.toldAll, ent.toldWriter = true, !ent.home.restricted, ent.home.writer
 }
 
 // announce tells one peer what it should now know of an entity.

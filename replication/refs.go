@@ -197,10 +197,14 @@ func (r *refs) checkRelations() {
 
 // reconcileTargets sends the targets of our own relations, and puts others' right.
 func (r *refs) reconcileTargets(ent *entity) {
-	if !ent.mine {
+	if ent.mine {
+		r.captureTargets(ent)
+	} else {
 		r.applyTargets(ent)
-		return
 	}
+}
+
+func (r *refs) captureTargets(ent *entity) {
 	for i := range ent.shape.parts {
 		if part := &ent.shape.parts[i]; part.relation {
 			if id := ID(r.ID(uint64(r.engine.world.Target(ent.local, part.id)))); id != ent.targets[i] {
