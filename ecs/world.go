@@ -26,8 +26,10 @@ type World interface {
 	Index(e Entity) uint32
 	// Components returns an entity's components, and whether it is alive.
 	Components(e Entity) (Set, bool)
-	// Create makes an entity whose components have their zero values.
-	Create(components Set) Entity
+	// Create fills entities with new ones, whose components have their zero values
+	// and whose relations have no target. They are the last rows of one table, in
+	// order, unless a listener of the game's has changed the world meanwhile.
+	Create(components Set, entities []Entity)
 	// Remove removes an entity.
 	Remove(e Entity)
 	// Change adds and removes components.

@@ -180,7 +180,8 @@ func (e *Engine) vanished(ent *entity) {
 
 // create puts an entity into the world, with zero values.
 func (e *Engine) create(ent *entity) {
-	e.entities.attach(ent, e.world.Create(ent.wanted()))
+	e.world.Create(ent.wanted(), e.created[:])
+	e.entities.attach(ent, e.created[0])
 	e.writeOwner(ent)
 	e.refs.moved()
 	e.scanner.stale = true

@@ -99,15 +99,18 @@ func (w *resourceWorld) Components(e ecs.Entity) (ecs.Set, bool) {
 	return w.World.Components(e)
 }
 
-func (w *resourceWorld) Create(components ecs.Set) ecs.Entity {
+func (w *resourceWorld) Create(components ecs.Set, entities []ecs.Entity) {
 	for i, r := range w.resources {
 		if components.Has(r.component) {
 			w.SetResource(r.component, true)
 			w.Change(^ecs.Entity(i), components, ecs.Set{})
-			return ^ecs.Entity(i)
+			for j := range entities {
+				entities[j] = ^ecs.Entity(i)
+			}
+			return
 		}
 	}
-	return w.World.Create(components)
+	w.World.Create(components, entities)
 }
 
 func (w *resourceWorld) Remove(e ecs.Entity) {

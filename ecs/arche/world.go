@@ -15,6 +15,10 @@ import (
 
 func init() { ecs.DeclareEntity[arche.Entity]() }
 
+// minBatch is the fewest entities that are made in one batch. A batch allocates,
+// which a steady tick with a few spawns must not.
+const minBatch = 256
+
 // Bind returns what tandem.Host and tandem.Join take. The world stays the
 // game's own, its listener included.
 func Bind(w *arche.World) ecs.Binding[arche.Entity] {
@@ -119,10 +123,19 @@ func (w *world) setOf(mask arche.Mask) ecs.Set {
 	return w.lastSet
 }
 
-func (w *world) Create(components ecs.Set) ecs.Entity {
+func (w *world) Create(components ecs.Set, entities []ecs.Entity) {
 	w.remove = w.remove[:0]
 	w.listAdded(components, arche.Mask{})
-	return ecs.Untyped(w.arche.NewEntity(w.add...))
+	if len(entities) < minBatch {
+		for i := range entities {
+			entities[i] = ecs.Untyped(w.arche.NewEntity(w.add...))
+		}
+		return
+	}
+	query := arche.NewBuilder(w.arche, w.add...).NewBatchQ(len(entities))
+	for i := 0; query.Next(); i++ {
+		entities[i] = ecs.Untyped(query.Entity())
+	}
 }
 
 func (w *world) Remove(e ecs.Entity) {

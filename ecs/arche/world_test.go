@@ -40,6 +40,28 @@ func bind(t *testing.T) (*arche.World, ecs.World) {
 	return &game, world
 }
 
+func create(world ecs.World, components ecs.Set) ecs.Entity {
+	var one [1]ecs.Entity
+	world.Create(components, one[:])
+	return one[0]
+}
+
+func TestCreatedEntitiesAreTheLastRowsOfOneTable(t *testing.T) {
+	_, world := bind(t)
+	var all []ecs.Entity
+	for _, n := range []int{3, 0, 1000, 1, 300} {
+		batch := make([]ecs.Entity, n)
+		world.Create(ecs.SetOf(spawned, numbered, child), batch)
+		all = append(all, batch...)
+	}
+	table := world.Tables()[0]
+	for row, e := range all {
+		if table.Len != len(all) || world.EntityAt(table, row) != e {
+			t.Fatalf("row %d of %d holds another entity", row, table.Len)
+		}
+	}
+}
+
 func TestTablesHoldEachEntityOnceWithItsOwnMemory(t *testing.T) {
 	game, world := bind(t)
 	random := rand.New(rand.NewPCG(1, 2))
@@ -52,7 +74,7 @@ func TestTablesHoldEachEntityOnceWithItsOwnMemory(t *testing.T) {
 				living = slices.Delete(living, i, i+1)
 				continue
 			}
-			e := world.Create(shapes[random.IntN(len(shapes))])
+			e := create(world, shapes[random.IntN(len(shapes))])
 			living = append(living, e)
 			world.SetTarget(e, child, living[random.IntN(min(4, len(living)))])
 		}
@@ -74,7 +96,7 @@ func TestTablesHoldEachEntityOnceWithItsOwnMemory(t *testing.T) {
 
 func TestDeadEntitiesAreHarmless(t *testing.T) {
 	game, world := bind(t)
-	removed, reset := world.Create(ecs.SetOf(numbered)), world.Create(ecs.SetOf(numbered))
+	removed, reset := create(world, ecs.SetOf(numbered)), create(world, ecs.SetOf(numbered))
 	world.Remove(removed)
 	for i, e := range []ecs.Entity{removed, 0, reset} {
 		if i == 2 {
@@ -91,7 +113,7 @@ func TestDeadEntitiesAreHarmless(t *testing.T) {
 
 func TestASecondRelationIsLeftOffInsteadOfPanicking(t *testing.T) {
 	game, world := bind(t)
-	both := world.Create(ecs.SetOf(child, liking))
+	both := create(world, ecs.SetOf(child, liking))
 	withLocal := ecs.Untyped(game.NewEntity(arche.ComponentID[local](game)))
 	world.Change(withLocal, ecs.SetOf(child, numbered), ecs.Set{})
 	first, _ := world.Components(both)
