@@ -14,7 +14,7 @@ import (
 )
 
 // expectClock runs for a time, in which a peer's clock must run evenly.
-func expectClock(t *testing.T, net *tandemtest.Network, p *tandemtest.Peer, d time.Duration) {
+func expectClock(t *testing.T, net *Network, p *Peer, d time.Duration) {
 	t.Helper()
 	for range d / tandemtest.TickLength {
 		before := p.Session.Clock()
@@ -80,7 +80,7 @@ func TestImpossibleRatesAndConditionsAreRefused(t *testing.T) {
 }
 
 func TestConditionsSlowALinkUntilTheyAreLifted(t *testing.T) {
-	net := tandemtest.New(t, action)
+	net := tandemtest.New(t, arche.ECS, action)
 	host, ann := net.Host(), net.Join(tandem.WithConditions(tandem.Conditions{Delay: 75 * time.Millisecond}))
 	glide(host, host.Spawn(Spot{}), 1)
 	net.Run(5 * time.Second)

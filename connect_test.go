@@ -330,7 +330,7 @@ func TestBadConnectingOptionsFailAtOnce(t *testing.T) {
 }
 
 func TestPassphraseWorksOnTheSimulatedNetwork(t *testing.T) {
-	network := tandemtest.New(t, schema, tandem.WithPassphrase("open sesame"))
+	network := tandemtest.New(t, arche.ECS, schema, tandem.WithPassphrase("open sesame"))
 	network.Host()
 	guest := network.Join()
 	network.Settle()

@@ -21,8 +21,8 @@ func (outsideATest) Helper()                           {}
 func (outsideATest) Errorf(format string, args ...any) { log.Panicf(format, args...) }
 func (outsideATest) Fatalf(format string, args ...any) { log.Panicf(format, args...) }
 
-func twoPlayers(options ...tandem.Option) (net *tandemtest.Network, host, guest *tandemtest.Peer) {
-	net = tandemtest.New(outsideATest{}, schema, options...)
+func twoPlayers(options ...tandem.Option) (net *tandemtest.Network[ecs.World, ecs.Entity], host, guest *tandemtest.Peer[ecs.World, ecs.Entity]) {
+	net = tandemtest.New(outsideATest{}, arche.ECS, schema, options...)
 	host, guest = net.Host(), net.Join()
 	net.Settle()
 	return net, host, guest
@@ -189,7 +189,7 @@ func ExampleMessage() {
 	schema := tandem.NewSchema("my-game")
 	chat := tandem.NewMessage[Chat](schema)
 
-	net := tandemtest.New(outsideATest{}, schema)
+	net := tandemtest.New(outsideATest{}, arche.ECS, schema)
 	host, guest := net.Host(), net.Join()
 	if err := chat.Send(guest.Session.ToHost(), Chat{Text: "ready?"}); err != nil {
 		log.Fatal(err)

@@ -8,7 +8,14 @@ import (
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/tandemtest"
+)
+
+type (
+	Network = tandemtest.Network[ecs.World, ecs.Entity]
+	Peer    = tandemtest.Peer[ecs.World, ecs.Entity]
+	Event   = tandem.Event[ecs.Entity]
 )
 
 // The steps are powers of two, so that tests can compare values exactly.
@@ -76,9 +83,9 @@ var (
 )
 
 // trio returns a host and two guests who have joined, with no events collected.
-func trio(t *testing.T, options ...tandem.Option) (net *tandemtest.Network, host, ann, bob *tandemtest.Peer) {
+func trio(t *testing.T, options ...tandem.Option) (net *Network, host, ann, bob *Peer) {
 	t.Helper()
-	net = tandemtest.New(t, schema, options...)
+	net = tandemtest.New(t, arche.ECS, schema, options...)
 	host, ann, bob = net.Host(), net.Join(), net.Join()
 	net.Settle()
 	host.Events, ann.Events, bob.Events = nil, nil, nil
@@ -106,7 +113,7 @@ func failsWith(t testing.TB, err, want error) {
 	}
 }
 
-func onlyEvent(t testing.TB, p *tandemtest.Peer, kind tandem.EventKind) tandemtest.Event {
+func onlyEvent(t testing.TB, p *Peer, kind tandem.EventKind) Event {
 	t.Helper()
 	events := p.EventsOf(kind)
 	if len(events) != 1 {
@@ -116,7 +123,7 @@ func onlyEvent(t testing.TB, p *tandemtest.Peer, kind tandem.EventKind) tandemte
 }
 
 // holders counts the entities in a peer's world that have a T.
-func holders[T any](p *tandemtest.Peer) int {
+func holders[T any](p *Peer) int {
 	query := p.World.Query(ecs.All(ecs.ComponentID[T](p.World)))
 	defer query.Close()
 	return query.Count()

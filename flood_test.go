@@ -35,7 +35,7 @@ func TestAFloodOfSpawnsIsSpreadOverTicks(t *testing.T) {
 		flooder.Spawn()
 	}
 	most := 0
-	host.Update = func(events []tandemtest.Event) { most = max(most, len(events)) }
+	host.Update = func(events []Event) { most = max(most, len(events)) }
 	net.Settle()
 	if most > 10_000 || host.Session.Stats().Entities != 30_000 {
 		t.Errorf("%d entities arrived, %d of them in one tick", host.Session.Stats().Entities, most)

@@ -8,10 +8,11 @@ import (
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/tandemtest"
 )
 
-func recordHooks(p *tandemtest.Peer) func() string {
+func recordHooks(p *Peer) func() string {
 	var calls []string
 	tandem.OnSpawn(p.Session, func(e ecs.Entity, h *Health) {
 		calls = append(calls, fmt.Sprint("spawn ", h.HP))
@@ -86,6 +87,6 @@ func TestAHookMayRemoveTheEntityButNotTick(t *testing.T) {
 }
 
 func TestAHookOnAnUnregisteredTypeIsRefused(t *testing.T) {
-	host := tandemtest.New(t, schema).Host()
+	host := tandemtest.New(t, arche.ECS, schema).Host()
 	failsWith(t, tandem.OnSpawn(host.Session, func(ecs.Entity, *Sprite) {}), tandem.ErrNotRegistered)
 }

@@ -16,7 +16,7 @@ func TestWrongExtrapolationsDoNotAddUp(t *testing.T) {
 		ball := host.Spawn(Spot{})
 		net.Settle()
 		ticks := 0.0
-		host.Update = func([]tandemtest.Event) {
+		host.Update = func([]Event) {
 			ticks++
 			*tandemtest.Get[Spot](host, ball) = Spot{float32(20 * math.Cos(ticks/20)), float32(20 * math.Sin(ticks/20))}
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -68,14 +69,14 @@ func TestTheBufferFollowsTheJitter(t *testing.T) {
 func TestAnEntityStartsAndStopsWithoutAJump(t *testing.T) {
 	for _, crowd := range []int{1, 64} {
 		net, host, ann, bob := farTrio(t, tandemtest.Link{Delay: farLink.Delay}, tandem.WithSendRate(20))
-		for _, writer := range []*tandemtest.Peer{host, ann} {
+		for _, writer := range []*Peer{host, ann} {
 			var balls []tandemtest.Entity
 			for range crowd {
 				balls = append(balls, writer.Spawn(Spot{}))
 			}
 			net.Run(3 * time.Second)
 			ticks := 0
-			writer.Update = func([]tandemtest.Event) {
+			writer.Update = func([]Event) {
 				ticks++
 				for i := 0; ticks <= 120 && i < crowd; i++ {
 					tandemtest.Get[Spot](writer, balls[i]).X++
@@ -93,7 +94,7 @@ func TestAnEntityStartsAndStopsWithoutAJump(t *testing.T) {
 
 func TestATeleportSnaps(t *testing.T) {
 	net, host, ann, bob := farTrio(t, farLink, tandem.WithSendRate(20))
-	for _, writer := range []*tandemtest.Peer{host, ann} {
+	for _, writer := range []*Peer{host, ann} {
 		ball := writer.Spawn(Spot{})
 		net.Run(2 * time.Second)
 		writer.Set(ball, Spot{X: 500})
@@ -188,7 +189,7 @@ func TestLatencyOptionsThatMakeNoSenseAreRefused(t *testing.T) {
 	failsWith(t, tandem.ReplicateResource[Score](fresh(), tandem.Interpolated()), tandem.ErrRegistration)
 	failsWith(t, tandem.Replicate[Spot](fresh(), tandem.InterpolatedBy(func(a, _ Gauge, _ float32) Gauge { return a })), tandem.ErrRegistration)
 
-	host := tandemtest.New(t, action).Host()
+	host := tandemtest.New(t, arche.ECS, action).Host()
 	_, err := tandem.NewView[Dart](host.Session)
 	failsWith(t, err, tandem.ErrNotRegistered)
 	_, err = tandem.Predict(host.Session, func(step, Dart) {})
@@ -204,12 +205,12 @@ func TestAQuaternionTurnsEvenlyBetweenSends(t *testing.T) {
 	const turn = 0.05 // radians a tick
 	s := tandem.NewSchema("spin")
 	tandem.Replicate[Attitude](s, tandem.Interpolated())
-	net := tandemtest.New(t, s, tandem.WithSendRate(20))
+	net := tandemtest.New(t, arche.ECS, s, tandem.WithSendRate(20))
 	net.SetLinks(farLink)
 	host, guest := net.Host(), net.Join()
 	top, angle := host.Spawn(Attitude{[4]float32{3: 1}}), 0.0
 	net.Settle()
-	host.Update = func([]tandemtest.Event) {
+	host.Update = func([]Event) {
 		angle += turn
 		host.Set(top, Attitude{[4]float32{2: float32(math.Sin(angle / 2)), 3: float32(math.Cos(angle / 2))}})
 	}

@@ -7,16 +7,17 @@ import (
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/tandemtest"
 )
 
 func ExampleView() {
 	schema := tandem.NewSchema("my-game")
 	tandem.Replicate[Position](schema, tandem.Interpolated())
-	net := tandemtest.New(outsideATest{}, schema, tandem.WithSendRate(20))
+	net := tandemtest.New(outsideATest{}, arche.ECS, schema, tandem.WithSendRate(20))
 	host, guest := net.Host(), net.Join()
 	ball := host.Spawn(Position{})
-	host.Update = func([]tandemtest.Event) { tandemtest.Get[Position](host, ball).X++ }
+	host.Update = func([]tandem.Event[ecs.Entity]) { tandemtest.Get[Position](host, ball).X++ }
 	net.Run(5 * time.Second)
 
 	positions, _ := tandem.NewView[Position](guest.Session)
@@ -38,15 +39,15 @@ func ExamplePredict() {
 	schema := tandem.NewSchema("my-game")
 	tandem.Replicate[Position](schema, tandem.Predicted())
 	tandem.ReplicateInput[Walk](schema)
-	net := tandemtest.New(outsideATest{}, schema, tandem.WithHostAuthority())
+	net := tandemtest.New(outsideATest{}, arche.ECS, schema, tandem.WithHostAuthority())
 	host, guest := net.Host(), net.Join(tandem.WithConditions(tandem.Conditions{Delay: 75 * time.Millisecond}))
 
 	var walk Walk
-	for _, peer := range []*tandemtest.Peer{host, guest} {
+	for _, peer := range []*tandemtest.Peer[ecs.World, ecs.Entity]{host, guest} {
 		controls, _ := tandem.Predict(peer.Session, func(step tandem.Step[ecs.Entity], in Walk) {
 			(*Position)(peer.World.Get(step.Entity, ecs.ComponentID[Position](peer.World))).X += float32(in.X)
 		})
-		peer.Update = func([]tandemtest.Event) { _ = controls.Step(walk) }
+		peer.Update = func([]tandem.Event[ecs.Entity]) { _ = controls.Step(walk) }
 	}
 	net.Settle()
 	hero := host.Spawn(Position{}, tandem.Owner{User: guest.User()})
@@ -69,7 +70,7 @@ func ExampleView_SeenBy() {
 	tandem.Replicate[Position](schema, tandem.Interpolated())
 	tandem.Replicate[Health](schema, tandem.Predicted())
 	tandem.ReplicateInput[Shoot](schema)
-	net := tandemtest.New(outsideATest{}, schema, tandem.WithHostAuthority(), tandem.WithRewind(600*time.Millisecond))
+	net := tandemtest.New(outsideATest{}, arche.ECS, schema, tandem.WithHostAuthority(), tandem.WithRewind(600*time.Millisecond))
 	net.SetLinks(tandemtest.Link{Delay: 75 * time.Millisecond})
 	host, guest := net.Host(), net.Join()
 	net.Settle()
@@ -83,7 +84,7 @@ func ExampleView_SeenBy() {
 			fmt.Println("hit:", miss*miss < 0.01)
 		}
 	})
-	host.Update = func([]tandemtest.Event) {
+	host.Update = func([]tandem.Event[ecs.Entity]) {
 		tandemtest.Get[Position](host, duck).X++
 		_ = judge.Step(Shoot{})
 	}
@@ -91,15 +92,15 @@ func ExampleView_SeenBy() {
 
 	drawn, _ := tandem.NewView[Position](guest.Session)
 	controls, _ := tandem.Predict(guest.Session, func(tandem.Step[ecs.Entity], Shoot) {})
-	guest.Update = func([]tandemtest.Event) { _ = controls.Step(Shoot{At: drawn.Get(guest.Local(duck)).X}) }
+	guest.Update = func([]tandem.Event[ecs.Entity]) { _ = controls.Step(Shoot{At: drawn.Get(guest.Local(duck)).X}) }
 	net.Tick()
-	guest.Update = func([]tandemtest.Event) { _ = controls.Step(Shoot{}) }
+	guest.Update = func([]tandem.Event[ecs.Entity]) { _ = controls.Step(Shoot{}) }
 	net.Run(time.Second)
 	// Output: hit: true
 }
 
 func ExampleSession_Clock() {
-	net := tandemtest.New(outsideATest{}, tandem.NewSchema("my-game"))
+	net := tandemtest.New(outsideATest{}, arche.ECS, tandem.NewSchema("my-game"))
 	net.SetLinks(tandemtest.Link{Delay: 75 * time.Millisecond})
 	host, guest := net.Host(), net.Join()
 	net.Run(10 * time.Second)

@@ -8,6 +8,7 @@ import (
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -44,16 +45,16 @@ var (
 var farLink = tandemtest.Link{Delay: 75 * time.Millisecond, Jitter: 30 * time.Millisecond, Loss: 0.05}
 
 // farTrio returns a host and two guests who have joined over a link.
-func farTrio(t *testing.T, link tandemtest.Link, options ...tandem.Option) (net *tandemtest.Network, host, ann, bob *tandemtest.Peer) {
+func farTrio(t *testing.T, link tandemtest.Link, options ...tandem.Option) (net *Network, host, ann, bob *Peer) {
 	t.Helper()
-	net = tandemtest.New(t, action, options...)
+	net = tandemtest.New(t, arche.ECS, action, options...)
 	net.SetLinks(link)
 	host, ann, bob = net.Host(), net.Join(), net.Join()
 	net.Settle()
 	return net, host, ann, bob
 }
 
-func viewOf[T any](t testing.TB, p *tandemtest.Peer) *tandem.View[T, ecs.Entity] {
+func viewOf[T any](t testing.TB, p *Peer) *tandem.View[T, ecs.Entity] {
 	t.Helper()
 	view, err := tandem.NewView[T](p.Session)
 	check(t, err)
@@ -61,16 +62,16 @@ func viewOf[T any](t testing.TB, p *tandemtest.Peer) *tandem.View[T, ecs.Entity]
 }
 
 // glide moves an entity by a step in each of its writer's ticks.
-func glide(p *tandemtest.Peer, entity tandemtest.Entity, step float32) {
+func glide(p *Peer, entity tandemtest.Entity, step float32) {
 	x := float64(tandemtest.Get[Spot](p, entity).X)
-	p.Update = func([]tandemtest.Event) {
+	p.Update = func([]Event) {
 		x += float64(step)
 		tandemtest.Get[Spot](p, entity).X = float32(x)
 	}
 }
 
 // drawnSteps runs for a time, and returns how far a peer draws an entity move in each tick.
-func drawnSteps(t *testing.T, net *tandemtest.Network, p *tandemtest.Peer, entity tandemtest.Entity, d time.Duration) (steps []float32) {
+func drawnSteps(t *testing.T, net *Network, p *Peer, entity tandemtest.Entity, d time.Duration) (steps []float32) {
 	t.Helper()
 	view := viewOf[Spot](t, p)
 	for range d / tandemtest.TickLength {

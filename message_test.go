@@ -10,7 +10,7 @@ import (
 	"github.com/tandem/tandem/tandemtest"
 )
 
-func heard(p *tandemtest.Peer) string {
+func heard(p *Peer) string {
 	var texts []string
 	for _, m := range tandemtest.Received(p, say) {
 		texts = append(texts, m.Text)
@@ -22,7 +22,7 @@ func TestMessagesReachTheirRecipientsOnceWhoeverSendsThem(t *testing.T) {
 	for i, name := range []string{"the host's player", "a guest"} {
 		t.Run(name, func(t *testing.T) {
 			net, host, ann, bob := trio(t)
-			sender := []*tandemtest.Peer{host, ann}[i]
+			sender := []*Peer{host, ann}[i]
 			bobs, loose := bob.Spawn(Position{}), host.Spawn(tandem.Owner{})
 			net.Settle()
 			s := sender.Session
@@ -34,7 +34,7 @@ func TestMessagesReachTheirRecipientsOnceWhoeverSendsThem(t *testing.T) {
 			check(t, say.Send(s.ToOwner(sender.Local(loose)), Say{Text: "session"}))
 			check(t, aim.Send(s.ToAll(), Aim{2}))
 			net.Settle()
-			for p, want := range map[*tandemtest.Peer]string{host: "host all player session", ann: "all ann", bob: "all owner"} {
+			for p, want := range map[*Peer]string{host: "host all player session", ann: "all ann", bob: "all owner"} {
 				equal(t, "messages", heard(p), want)
 				equal(t, "unreliable messages", [1]Aim(tandemtest.Received(p, aim)), [1]Aim{{2}})
 				for _, event := range p.EventsOf(tandem.EventMessage) {
@@ -49,7 +49,7 @@ func TestEveryoneHearsReliableMessagesInOneOrderOnABadLink(t *testing.T) {
 	net, host, ann, bob := trio(t)
 	net.SetLinks(badLink)
 	for i := range 150 {
-		sender := []*tandemtest.Peer{host, ann, bob}[i%3]
+		sender := []*Peer{host, ann, bob}[i%3]
 		check(t, say.Send(sender.Session.ToAll(), Say{Text: strconv.Itoa(i)}))
 		if i%4 == 0 {
 			net.Tick()
@@ -65,8 +65,8 @@ func TestAMessageArrivesAfterItsEntitysSpawnAndBeforeItsDespawn(t *testing.T) {
 	net, host, ann, bob := trio(t)
 	net.SetLinks(badLink)
 	found := 0
-	for _, p := range []*tandemtest.Peer{host, bob} {
-		p.Update = func(events []tandemtest.Event) {
+	for _, p := range []*Peer{host, bob} {
+		p.Update = func(events []Event) {
 			for _, event := range events {
 				if m, ok := say.Open(event.Message); ok && !m.About.IsZero() && p.World.Alive(m.About) {
 					found++

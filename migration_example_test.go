@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -16,7 +17,7 @@ func Example_hostMigration() {
 	tandem.Replicate[Enemy](schema)
 	tandem.Replicate[Mind](schema, tandem.ForStandbys())
 
-	net := tandemtest.New(outsideATest{}, schema)
+	net := tandemtest.New(outsideATest{}, arche.ECS, schema)
 	host, ann := net.Host(), net.Join(tandem.WithName("Ann"))
 	net.Settle()
 	bob := net.Join(tandem.WithoutMigration()) // never a standby
@@ -34,7 +35,7 @@ func Example_hostMigration() {
 }
 
 func ExampleSession_HandOver() {
-	net := tandemtest.New(outsideATest{}, tandem.NewSchema("example"))
+	net := tandemtest.New(outsideATest{}, arche.ECS, tandem.NewSchema("example"))
 	host, guest := net.Host(), net.Join()
 	net.Until(func() bool { return len(host.Session.Standbys()) > 0 })
 
@@ -48,7 +49,7 @@ func ExampleSession_HandOver() {
 
 // One of two players is no majority, so the game decides when to stop waiting.
 func ExampleSession_TakeOver() {
-	net := tandemtest.New(outsideATest{}, tandem.NewSchema("example"))
+	net := tandemtest.New(outsideATest{}, arche.ECS, tandem.NewSchema("example"))
 	host, guest := net.Host(), net.Join()
 	net.Run(time.Second)
 

@@ -9,6 +9,7 @@ import (
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -37,21 +38,21 @@ var (
 // band is a session that is ready to lose its host. Its peers are the host, the
 // first standby, the second, and the rest.
 type band struct {
-	*tandemtest.Network
+	*Network
 	t     *testing.T
-	peers []*tandemtest.Peer
-	dead  []*tandemtest.Peer
+	peers []*Peer
+	dead  []*Peer
 }
 
 func newBand(t *testing.T, players int, options ...tandem.Option) *band {
 	t.Helper()
-	return gather(t, tandemtest.New(t, openSchema, options...), players)
+	return gather(t, tandemtest.New(t, arche.ECS, openSchema, options...), players)
 }
 
-func gather(t *testing.T, net *tandemtest.Network, players int) *band {
+func gather(t *testing.T, net *Network, players int) *band {
 	t.Helper()
 	net.SetLinks(tandemtest.Link{Delay: 10 * time.Millisecond})
-	b := &band{Network: net, t: t, peers: []*tandemtest.Peer{net.Host()}}
+	b := &band{Network: net, t: t, peers: []*Peer{net.Host()}}
 	for len(b.peers) < players {
 		b.peers = append(b.peers, net.Join())
 		net.Settle()
@@ -70,27 +71,27 @@ func (b *band) forgetEvents() {
 	}
 }
 
-func (b *band) crash(p *tandemtest.Peer) {
+func (b *band) crash(p *Peer) {
 	p.Crash()
 	b.dead = append(b.dead, p)
 }
 
-func (b *band) living() []*tandemtest.Peer {
-	return slices.DeleteFunc(slices.Clone(b.peers), func(p *tandemtest.Peer) bool {
+func (b *band) living() []*Peer {
+	return slices.DeleteFunc(slices.Clone(b.peers), func(p *Peer) bool {
 		return slices.Contains(b.dead, p) || p.Session.State() == tandem.StateEnded
 	})
 }
 
 // follow waits until the peers, by default all that live, play under a host. It
 // returns how long that took.
-func (b *band) follow(host *tandemtest.Peer, peers ...*tandemtest.Peer) time.Duration {
+func (b *band) follow(host *Peer, peers ...*Peer) time.Duration {
 	b.t.Helper()
 	if peers == nil {
 		peers = b.living()
 	}
 	start := b.Elapsed()
 	b.Until(func() bool {
-		return !slices.ContainsFunc(peers, func(p *tandemtest.Peer) bool {
+		return !slices.ContainsFunc(peers, func(p *Peer) bool {
 			return p.Session.State() != tandem.StatePlaying || p.Session.Info().Host != host.User() || p.Session.IsHost() != (p == host)
 		})
 	})
@@ -110,16 +111,16 @@ func soonerThan(t *testing.T, took, limit time.Duration) {
 	}
 }
 
-func writes(p *tandemtest.Peer, entity tandemtest.Entity) bool { return p.Has(entity, tandem.Mine{}) }
+func writes(p *Peer, entity tandemtest.Entity) bool { return p.Has(entity, tandem.Mine{}) }
 
-func spawnLoose(host *tandemtest.Peer, components ...tandemtest.Component) tandemtest.Entity {
+func spawnLoose(host *Peer, components ...tandemtest.Component) tandemtest.Entity {
 	return host.Spawn(append(components, tandem.Owner{})...)
 }
 
-func scoreOf(p *tandemtest.Peer) *Score { return ecs.GetResource[Score](p.World) }
+func scoreOf(p *Peer) *Score { return ecs.GetResource[Score](p.World) }
 
 // story lists a peer's events, other than states and invites.
-func story(p *tandemtest.Peer) (kinds []string) {
+func story(p *Peer) (kinds []string) {
 	for _, e := range p.Events {
 		if e.Kind != tandem.EventState && e.Kind != tandem.EventInvite {
 			kinds = append(kinds, e.Kind.String())

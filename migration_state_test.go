@@ -10,6 +10,7 @@ import (
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -57,7 +58,7 @@ func TestWhatTheHostRemovedStaysRemovedThoughItsOwnerNeverHeard(t *testing.T) {
 
 func TestHiddenThingsSurviveTheHostAndStayHidden(t *testing.T) {
 	var distrusted []tandem.UserID
-	b := gather(t, tandemtest.New(t, schema, tandem.WithStandbys(func(user tandem.UserID) bool { return !slices.Contains(distrusted, user) })), 5)
+	b := gather(t, tandemtest.New(t, arche.ECS, schema, tandem.WithStandbys(func(user tandem.UserID) bool { return !slices.Contains(distrusted, user) })), 5)
 	host, friend, stranger := b.peers[0], b.peers[3], b.peers[4]
 	distrusted = []tandem.UserID{friend.User(), stranger.User()}
 	trap, hand, lifted := spawnLoose(host, Health{7}), friend.Spawn(Hand{5, 14, "ace"}), spawnLoose(host, Health{})
@@ -67,7 +68,7 @@ func TestHiddenThingsSurviveTheHostAndStayHidden(t *testing.T) {
 	check(t, host.Session.SetGroups(friend.User(), "red"))
 	check(t, host.Session.SetVisibility(host.Local(lifted), tandem.Visibility{Everyone: true}))
 	b.Settle()
-	stranger.Update = func([]tandemtest.Event) {
+	stranger.Update = func([]Event) {
 		stranger.ExpectAbsent(trap)
 		stranger.Expect(hand, Hand{Cards: 5})
 	}
@@ -84,7 +85,7 @@ func TestHiddenThingsSurviveTheHostAndStayHidden(t *testing.T) {
 func TestAGameThatStartsToHideThingsLosesItsStandbysFirst(t *testing.T) {
 	b := newBand(t, 3)
 	host, standby := b.peers[0], b.peers[1]
-	standby.Update = func([]tandemtest.Event) { equal(t, "entities seen", standby.Session.Stats().Entities, 0) }
+	standby.Update = func([]Event) { equal(t, "entities seen", standby.Session.Stats().Entities, 0) }
 	trap := spawnLoose(host, Health{7})
 	check(t, host.Session.SetVisibility(host.Local(trap), tandem.Visibility{}))
 	b.Run(time.Second)
@@ -113,8 +114,8 @@ func TestStateForStandbysReachesOnlyThemAndTheNextHost(t *testing.T) {
 }
 
 func TestASuccessorHasWhatWasOutOfSightAndKeepsTheHostsRules(t *testing.T) {
-	net := tandemtest.New(t, openSchema)
-	b := &band{Network: net, t: t, peers: []*tandemtest.Peer{net.Host(tandem.WithSight(10), tandem.WithHostAuthority())}}
+	net := tandemtest.New(t, arche.ECS, openSchema)
+	b := &band{Network: net, t: t, peers: []*Peer{net.Host(tandem.WithSight(10), tandem.WithHostAuthority())}}
 	for range 4 {
 		b.peers = append(b.peers, net.Join())
 		net.Run(500 * time.Millisecond)
@@ -155,8 +156,8 @@ func TestReferencesAndTheMapSurviveTheHost(t *testing.T) {
 }
 
 func TestTheLobbyTheBansAndTheHistorySurviveTheHost(t *testing.T) {
-	net := tandemtest.New(t, openSchema)
-	b := &band{Network: net, t: t, peers: []*tandemtest.Peer{net.Host(tandem.WithPlayerLimit(7))}}
+	net := tandemtest.New(t, arche.ECS, openSchema)
+	b := &band{Network: net, t: t, peers: []*Peer{net.Host(tandem.WithPlayerLimit(7))}}
 	for range 4 {
 		b.peers = append(b.peers, net.Join())
 		net.Run(500 * time.Millisecond)
@@ -191,7 +192,7 @@ func TestAGuestThatCouldNotCheckAccountsIsNoStandby(t *testing.T) {
 	accounts := tandem.WithAuthenticate(func(_ context.Context, a tandem.Applicant) (tandem.UserID, error) {
 		return tandem.UserID(a.Token), nil
 	})
-	net := tandemtest.New(t, openSchema)
+	net := tandemtest.New(t, arche.ECS, openSchema)
 	host := net.Host(accounts, tandem.WithHostUser("host"))
 	net.Join(tandem.WithToken([]byte("ann")))
 	bob := net.Join(tandem.WithToken([]byte("bob")), accounts)
@@ -214,7 +215,7 @@ func TestTicksNeverRunBackwards(t *testing.T) {
 	b.Settle()
 	for _, p := range b.peers {
 		last := p.Session.Tick()
-		p.Update = func([]tandemtest.Event) {
+		p.Update = func([]Event) {
 			if tick := p.Session.Tick(); tick < last {
 				t.Fatalf("the tick went from %d to %d", last, tick)
 			}
@@ -242,9 +243,9 @@ func TestEveryMessageArrivesOnceOrItsSenderIsInDoubt(t *testing.T) {
 	} {
 		b := newBand(t, 4)
 		guests, sent := b.peers[1:], 0
-		senders := map[string]*tandemtest.Peer{}
+		senders := map[string]*Peer{}
 		for _, p := range guests {
-			p.Update = func([]tandemtest.Event) {
+			p.Update = func([]Event) {
 				sent++
 				senders[strconv.Itoa(sent)] = p
 				check(t, shout.Send(p.Session.ToAll(), Say{Text: strconv.Itoa(sent)}))
@@ -289,7 +290,7 @@ func TestAnEntityRemovedInTheTickOfItsReturnGoesEverywhere(t *testing.T) {
 	b.crash(old)
 	b.follow(b.peers[1])
 	old.Rejoin()
-	old.Update = func([]tandemtest.Event) {
+	old.Update = func([]Event) {
 		if writes(old, avatar) {
 			old.Despawn(avatar)
 		}

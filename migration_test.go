@@ -25,7 +25,7 @@ func TestAHostThatQuitsHandsEverythingOver(t *testing.T) {
 	crate, avatar := spawnLoose(host, Position{}, Heat{}), host.Spawn(tandem.Recoverable{}, Position{X: 5})
 	spark := host.Spawn(Position{})
 	b.Settle()
-	handles := map[*tandemtest.Peer]ecs.Entity{}
+	handles := map[*Peer]ecs.Entity{}
 	for _, p := range b.peers {
 		handles[p] = p.Local(crate)
 	}
@@ -62,7 +62,7 @@ func TestAKilledHostAndThenItsSuccessorAreReplacedWithinTwoSeconds(t *testing.T)
 	crate := spawnLoose(b.peers[0], Position{})
 	for _, p := range b.peers {
 		p.Spawn(tandem.Recoverable{}, Position{})
-		p.Update = func([]tandemtest.Event) {
+		p.Update = func([]Event) {
 			if p.Session.IsHost() {
 				tandemtest.Get[Position](p, crate).X++
 			}
@@ -132,7 +132,7 @@ func TestEveryPeerKnowsTheHostAndTheOwnersBeforeItsFirstEvent(t *testing.T) {
 		entities = append(entities, spawnLoose(b.peers[0], Position{}, Label{strings.Repeat("x", 200)}))
 	}
 	b.Settle()
-	view := func(p *tandemtest.Peer) string {
+	view := func(p *Peer) string {
 		text := string(p.Session.Info().Host)
 		for _, entity := range entities {
 			text += fmt.Sprint(*tandemtest.Get[tandem.Owner](p, entity))
@@ -140,9 +140,9 @@ func TestEveryPeerKnowsTheHostAndTheOwnersBeforeItsFirstEvent(t *testing.T) {
 		return text
 	}
 	b.forgetEvents()
-	first := map[*tandemtest.Peer]string{}
+	first := map[*Peer]string{}
 	for _, p := range b.peers {
-		p.Update = func([]tandemtest.Event) {
+		p.Update = func([]Event) {
 			if first[p] == "" && len(story(p)) > 0 {
 				first[p] = view(p)
 			}
@@ -309,10 +309,10 @@ func TestAHostStartsANewSetOfVotersOnceTheMissingHaveHadTheirTime(t *testing.T) 
 }
 
 func TestWithNoFitSuccessorTheSessionEndsAndEachPeerKeepsItsWorld(t *testing.T) {
-	for _, net := range []*tandemtest.Network{
-		tandemtest.New(t, openSchema, tandem.WithoutMigration()),
-		tandemtest.New(t, openSchema, tandem.WithStandbys(func(tandem.UserID) bool { return false })),
-		tandemtest.New(t, schema), // which has owner-only fields
+	for _, net := range []*Network{
+		tandemtest.New(t, arche.ECS, openSchema, tandem.WithoutMigration()),
+		tandemtest.New(t, arche.ECS, openSchema, tandem.WithStandbys(func(tandem.UserID) bool { return false })),
+		tandemtest.New(t, arche.ECS, schema), // which has owner-only fields
 	} {
 		b := gather(t, net, 3)
 		host, guest := b.peers[0], b.peers[1]
@@ -330,7 +330,7 @@ func TestOneBadLinkNeverUnseatsAHostThatTheRestHear(t *testing.T) {
 	for _, players := range []int{2, 3, 4} {
 		b := newBand(t, players)
 		host, standby := b.peers[0], b.peers[1]
-		for _, cut := range [][][2]*tandemtest.Peer{{{host, standby}}, {{standby, host}}, {{host, standby}, {standby, host}}} {
+		for _, cut := range [][][2]*Peer{{{host, standby}}, {{standby, host}}, {{host, standby}, {standby, host}}} {
 			for _, way := range cut {
 				b.Cut(way[0], way[1])
 			}
@@ -379,7 +379,7 @@ func TestStandbysAreThoseWhoReachTheMostPeersFastest(t *testing.T) {
 	}
 	b.Run(40 * time.Second)
 	want := slices.Sorted(slices.Values([]tandem.UserID{b.peers[3].User(), b.peers[4].User()}))
-	for _, p := range []*tandemtest.Peer{host, walled} {
+	for _, p := range []*Peer{host, walled} {
 		if got := slices.Sorted(slices.Values(p.Session.Standbys())); !slices.Equal(got, want) {
 			t.Errorf("the standbys are %v, want %v", got, want)
 		}
@@ -402,7 +402,7 @@ func TestAStalledGuestIsNotDroppedByTheNewHost(t *testing.T) {
 
 func TestADedicatedHostHasOnlyTheStandbysThatItNames(t *testing.T) {
 	for _, named := range []bool{false, true} {
-		net, options := tandemtest.New(t, openSchema), []tandem.Option{tandem.WithDedicated()}
+		net, options := tandemtest.New(t, arche.ECS, openSchema), []tandem.Option{tandem.WithDedicated()}
 		if named {
 			options = append(options, tandem.WithStandbys(func(tandem.UserID) bool { return true }))
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -17,7 +18,7 @@ import (
 type model struct {
 	t      *testing.T
 	random *rand.Rand
-	peers  []*tandemtest.Peer // the host first
+	peers  []*Peer // the host first
 	all    []tandemtest.Entity
 	// wrote holds the entity to which its writer of the moment wrote each number.
 	wrote []tandemtest.Entity
@@ -27,11 +28,11 @@ type model struct {
 	hiddenFrom map[tandemtest.Entity][]tandem.UserID
 }
 
-func playAtRandom(t *testing.T, seed uint64, peers, ticks int, hiding bool) (*tandemtest.Network, *model) {
-	net := tandemtest.NewSeeded(t, seed, schema)
+func playAtRandom(t *testing.T, seed uint64, peers, ticks int, hiding bool) (*Network, *model) {
+	net := tandemtest.NewSeeded(t, seed, arche.ECS, schema)
 	net.SetLinks(badLink)
 	m := &model{
-		t: t, random: rand.New(rand.NewPCG(seed, 0)), peers: []*tandemtest.Peer{net.Host()},
+		t: t, random: rand.New(rand.NewPCG(seed, 0)), peers: []*Peer{net.Host()},
 		last: map[tandemtest.Entity]int32{}, despawned: map[tandemtest.Entity]bool{}, hiddenFrom: map[tandemtest.Entity][]tandem.UserID{},
 	}
 	for tick := range ticks {
@@ -50,7 +51,7 @@ func playAtRandom(t *testing.T, seed uint64, peers, ticks int, hiding bool) (*ta
 }
 
 // write gives several components the same new number, so that any mix of two writes shows.
-func (m *model) write(p *tandemtest.Peer, e tandemtest.Entity, relabel bool) {
+func (m *model) write(p *Peer, e tandemtest.Entity, relabel bool) {
 	n := int32(len(m.wrote))
 	m.wrote = append(m.wrote, e)
 	p.Set(e, Health{n}, Position{X: float32(n)})
@@ -65,7 +66,7 @@ func (m *model) write(p *tandemtest.Peer, e tandemtest.Entity, relabel bool) {
 	}
 }
 
-func (m *model) act(p *tandemtest.Peer, hiding bool) {
+func (m *model) act(p *Peer, hiding bool) {
 	action := m.random.IntN(100)
 	if action < 10 || len(m.all) == 0 {
 		// Now and then enough at once to be sent as a whole page.

@@ -14,10 +14,10 @@ func TestRequestGiveAndReleaseTellBothSides(t *testing.T) {
 	net, host, ann, bob := trio(t)
 	crate := host.Spawn(tandem.Owner{}, Position{})
 	net.Settle()
-	expectOwner := func(owner, previous tandem.UserID, writer *tandemtest.Peer) {
+	expectOwner := func(owner, previous tandem.UserID, writer *Peer) {
 		t.Helper()
 		net.Settle()
-		for _, p := range []*tandemtest.Peer{host, ann, bob} {
+		for _, p := range []*Peer{host, ann, bob} {
 			event := onlyEvent(t, p, tandem.EventOwnerChanged)
 			equal(t, "owners", [2]tandem.UserID{event.User, event.Previous}, [2]tandem.UserID{owner, previous})
 			equal(t, "Mine", p.Has(crate, tandem.Mine{}), p == writer)
@@ -63,7 +63,7 @@ func TestTheOldOwnersWritesInFlightNeverOverwriteTheNewOwners(t *testing.T) {
 	net.Until(func() bool { return bob.Has(crate, tandem.Mine{}) })
 	bob.Set(crate, Position{X: 2})
 	net.Run(time.Second)
-	for _, p := range []*tandemtest.Peer{host, ann, bob} {
+	for _, p := range []*Peer{host, ann, bob} {
 		p.Expect(crate, Position{X: 2}, Phase{})
 	}
 	equal(t, "writes dropped", host.Session.Stats().BadWrites, 1)
@@ -72,7 +72,7 @@ func TestTheOldOwnersWritesInFlightNeverOverwriteTheNewOwners(t *testing.T) {
 func TestTheNewOwnerStartsFromTheWriteMadeWithTheHandover(t *testing.T) {
 	net, host, ann, bob := trio(t)
 	net.SetLinks(badLink)
-	for _, giver := range []*tandemtest.Peer{ann, host} {
+	for _, giver := range []*Peer{ann, host} {
 		card := giver.Spawn(Hand{}, Heat{})
 		net.Settle()
 		giver.Set(card, Hand{1, 2, "secret"}, Heat{3})
@@ -139,7 +139,7 @@ func TestTheHostCorrectsAndRefusesSpawns(t *testing.T) {
 	})
 	fair, strong, dead := ann.Spawn(Health{5}), ann.Spawn(Health{999}), ann.Spawn(Health{})
 	net.Settle()
-	for _, p := range []*tandemtest.Peer{host, ann, bob} {
+	for _, p := range []*Peer{host, ann, bob} {
 		p.Expect(fair, Health{5})
 		p.Expect(strong, Health{100})
 		p.ExpectAbsent(dead)
@@ -171,7 +171,7 @@ func TestAGuestCannotGetRoundTheCheckByRemovingOrAddingTheComponent(t *testing.T
 	ann.Remove(avatar, Health{})
 	ann.Set(pet, Health{999})
 	net.Settle()
-	for _, p := range []*tandemtest.Peer{ann, bob} {
+	for _, p := range []*Peer{ann, bob} {
 		p.Expect(avatar, Health{1})
 		p.Expect(pet, Health{})
 	}
@@ -180,7 +180,7 @@ func TestAGuestCannotGetRoundTheCheckByRemovingOrAddingTheComponent(t *testing.T
 func TestOwnerOnlyFieldsOfAnEntityThatIsSentOnceFollowItsOwner(t *testing.T) {
 	net, host, ann, bob := trio(t)
 	card := host.Spawn(tandem.Spawned{}, tandem.Owner{}, Hand{1, 2, "ace"})
-	for _, c := range [][2]*tandemtest.Peer{{ann, bob}, {bob, ann}} {
+	for _, c := range [][2]*Peer{{ann, bob}, {bob, ann}} {
 		net.Settle()
 		check(t, host.Session.Give(host.Local(card), c[0].User()))
 		net.Settle()
@@ -193,7 +193,7 @@ func TestAGuestMayRemoveAnEntityInTheTickInWhichItGetsIt(t *testing.T) {
 	net, host, ann, bob := trio(t)
 	coin := host.Spawn(tandem.Owner{}, Position{})
 	net.Settle()
-	ann.Update = func([]tandemtest.Event) {
+	ann.Update = func([]Event) {
 		if ann.Has(coin, tandem.Mine{}) {
 			ann.Despawn(coin)
 		}

@@ -6,15 +6,16 @@ import (
 	"time"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/tandemtest"
 )
 
-func loadMap(p *tandemtest.Peer) (door, chest tandemtest.Entity) {
+func loadMap(p *Peer) (door, chest tandemtest.Entity) {
 	return p.Spawn(tandem.Placed{Key: "door"}, Health{10}, Sprite{1}), p.Spawn(tandem.Placed{Key: "chest"}, Health{20}, Sprite{2})
 }
 
 func TestTheMapsEntitiesAreMatchedWheneverAGuestLoadsThem(t *testing.T) {
-	net := tandemtest.New(t, schema)
+	net := tandemtest.New(t, arche.ECS, schema)
 	host := net.Host()
 	door, chest := loadMap(host)
 	net.Tick()
@@ -29,7 +30,7 @@ func TestTheMapsEntitiesAreMatchedWheneverAGuestLoadsThem(t *testing.T) {
 	net.Settle()
 
 	equal(t, "the early guest's handle", early.Local(door), handle)
-	for _, guest := range []*tandemtest.Peer{early, late} {
+	for _, guest := range []*Peer{early, late} {
 		guest.Expect(door, Health{3}, Sprite{1}, tandem.Owner{})
 		equal(t, "entities", holders[Health](guest), 1)
 	}
@@ -86,12 +87,12 @@ func TestAnEntityOfTheMapGoesBackToTheSessionWhenItsOwnerLeaves(t *testing.T) {
 func TestAnEntityOfTheMapKeepsAComponentThatIsNewerThanTheSave(t *testing.T) {
 	older, path := tandem.NewSchema("tests"), filepath.Join(t.TempDir(), "save")
 	tandem.Replicate[Health](older)
-	saver := tandemtest.New(t, older).Host()
+	saver := tandemtest.New(t, arche.ECS, older).Host()
 	door, _ := loadMap(saver)
 	saver.Set(door, Health{3})
 	check(t, saver.Session.Save(path))
 
-	net := tandemtest.New(t, schema)
+	net := tandemtest.New(t, arche.ECS, schema)
 	host := net.Host(tandem.WithSave(path))
 	host.Spawn(tandem.Placed{Key: "door"}, Health{10}, Colour{7})
 	guest := net.Join()

@@ -9,6 +9,7 @@ import (
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -19,14 +20,14 @@ const pace = 0.73317
 
 // pilot is a peer that plays by inputs.
 type pilot struct {
-	*tandemtest.Peer
+	*Peer
 	controls *tandem.Controls[Stick]
 	stick    func() Stick
 	// fire is the part of the step that a test adds.
 	fire func(step, Stick)
 }
 
-func newPilot(t *testing.T, peer *tandemtest.Peer) *pilot {
+func newPilot(t *testing.T, peer *Peer) *pilot {
 	t.Helper()
 	p := &pilot{Peer: peer, stick: func() Stick { return Stick{} }, fire: func(step, Stick) {}}
 	var err error
@@ -37,16 +38,16 @@ func newPilot(t *testing.T, peer *tandemtest.Peer) *pilot {
 		}
 	})
 	check(t, err)
-	p.Update = func([]tandemtest.Event) { check(t, p.controls.Step(p.stick())) }
+	p.Update = func([]Event) { check(t, p.controls.Step(p.stick())) }
 	return p
 }
 
 func (p *pilot) hold(stick Stick) { p.stick = func() Stick { return stick } }
 
 // duel returns a host that decides, and a guest with a ship.
-func duel(t *testing.T, link tandemtest.Link, options ...tandem.Option) (net *tandemtest.Network, host, ann *pilot, ship tandemtest.Entity) {
+func duel(t *testing.T, link tandemtest.Link, options ...tandem.Option) (net *Network, host, ann *pilot, ship tandemtest.Entity) {
 	t.Helper()
-	net = tandemtest.New(t, action, append(options, tandem.WithHostAuthority())...)
+	net = tandemtest.New(t, arche.ECS, action, append(options, tandem.WithHostAuthority())...)
 	net.SetLinks(link)
 	host, ann = newPilot(t, net.Host()), newPilot(t, net.Join())
 	net.Settle()
@@ -111,7 +112,7 @@ func TestAWrongGuessIsReplayedAndItsErrorFades(t *testing.T) {
 
 func TestAGuessIsCorrectedWhenTheHostChangesNothing(t *testing.T) {
 	net, host, ann, ship := duel(t, slowLink)
-	host.Update = func([]tandemtest.Event) {
+	host.Update = func([]Event) {
 		check(t, host.controls.Step(Stick{}))
 		host.Set(ship, Spot{}) // a wall that only the host knows of
 	}
@@ -134,7 +135,7 @@ func TestAMissingInputRepeatsTheLastOneBriefly(t *testing.T) {
 
 func TestAGuestCannotRunFasterThanTheHost(t *testing.T) {
 	net, host, ann, ship := duel(t, slowLink)
-	ann.Update = func([]tandemtest.Event) {
+	ann.Update = func([]Event) {
 		for range 3 {
 			check(t, ann.controls.Step(Stick{X: 1}))
 			failsWith(t, ann.controls.Step(Stick{X: 1}), tandem.ErrLimit)

@@ -8,19 +8,19 @@ import (
 	"github.com/tandem/tandem/tandemtest"
 )
 
-func quit(t *testing.T, net *tandemtest.Network, p *tandemtest.Peer) {
+func quit(t *testing.T, net *Network, p *Peer) {
 	t.Helper()
 	check(t, p.Session.Close())
 	net.Run(100 * time.Millisecond)
 	net.Settle()
 }
 
-func rejoin(net *tandemtest.Network, p *tandemtest.Peer) {
+func rejoin(net *Network, p *Peer) {
 	p.Rejoin()
 	net.Settle()
 }
 
-func grab(t *testing.T, net *tandemtest.Network, p *tandemtest.Peer, entity tandemtest.Entity) {
+func grab(t *testing.T, net *Network, p *Peer, entity tandemtest.Entity) {
 	t.Helper()
 	check(t, p.Session.Request(p.Local(entity)))
 	net.Settle()
@@ -31,7 +31,7 @@ func TestOnlyRecoverableEntitiesOutliveTheConnection(t *testing.T) {
 	avatar, spark := ann.Spawn(tandem.Recoverable{}, Position{X: 1}), ann.Spawn(Position{})
 	net.Settle()
 	timeOut(net, ann)
-	for _, p := range []*tandemtest.Peer{host, bob} {
+	for _, p := range []*Peer{host, bob} {
 		p.Expect(avatar, Position{X: 1}, tandem.Owner{User: ann.User(), Away: true})
 		p.ExpectAbsent(spark)
 		equal(t, "reason", onlyEvent(t, p, tandem.EventDespawned).Reason, tandem.ReasonOwnerLeft)

@@ -13,7 +13,7 @@ import (
 
 func TestASessionGoesFromLobbyToPlayingAndBack(t *testing.T) {
 	net, host, ann, bob := trio(t, tandem.WithLobby())
-	all := []*tandemtest.Peer{host, ann, bob}
+	all := []*Peer{host, ann, bob}
 	expect := func(state tandem.State, allReady bool) {
 		t.Helper()
 		net.Run(100 * time.Millisecond)
@@ -65,7 +65,7 @@ func TestANameAndAReadyFlagSurviveATimeoutAndACrash(t *testing.T) {
 	equal(t, "state", ann.Session.State(), tandem.StateLobby)
 	check(t, ann.Session.SetReady(true))
 	net.Run(time.Second)
-	for _, p := range []*tandemtest.Peer{ann, bob} {
+	for _, p := range []*Peer{ann, bob} {
 		user, _ := p.Session.Lookup(ann.User())
 		equal(t, "ann", user, tandem.User{ID: ann.User(), Name: "ann", Ready: true, Presence: tandem.PresenceConnected})
 	}
@@ -73,7 +73,7 @@ func TestANameAndAReadyFlagSurviveATimeoutAndACrash(t *testing.T) {
 
 func TestOneCallClearsAMatchEverywhere(t *testing.T) {
 	net, host, ann, bob := trio(t)
-	for _, p := range []*tandemtest.Peer{host, ann, bob} {
+	for _, p := range []*Peer{host, ann, bob} {
 		p.Spawn(Position{})
 		p.Spawn(tandem.Recoverable{Reclaim: true}, Position{})
 	}

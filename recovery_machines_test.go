@@ -31,7 +31,7 @@ type machine struct {
 	node          *simnet.Node
 	profile       *recoverable.Profile
 	world         *ecs.World
-	events        []tandemtest.Event
+	events        []Event
 	invite, reply string
 	stalled       bool
 	update        func()
@@ -190,7 +190,7 @@ func (p *machine) owns(id tandem.NetworkID) bool {
 	return ok && p.world.Has(entity, ecs.ComponentID[tandem.Mine](p.world))
 }
 
-func (p *machine) eventOf(kind tandem.EventKind) (last tandemtest.Event) {
+func (p *machine) eventOf(kind tandem.EventKind) (last Event) {
 	for _, e := range p.events {
 		if e.Kind == kind {
 			last = e

@@ -11,6 +11,7 @@ import (
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -18,18 +19,18 @@ import (
 const pastTimeout = 5500 * time.Millisecond
 
 // timeOut cuts a peer off until its connection is given up.
-func timeOut(net *tandemtest.Network, p *tandemtest.Peer) {
+func timeOut(net *Network, p *Peer) {
 	net.Partition(p)
 	net.Run(pastTimeout)
 }
 
-func comeBack(net *tandemtest.Network) {
+func comeBack(net *Network) {
 	net.Heal()
 	net.Settle()
 }
 
 // toldOf lists the events about a user's presence.
-func toldOf(events []tandemtest.Event, user tandem.UserID) string {
+func toldOf(events []Event, user tandem.UserID) string {
 	var told []string
 	for _, e := range events {
 		switch {
@@ -43,12 +44,12 @@ func toldOf(events []tandemtest.Event, user tandem.UserID) string {
 	return strings.Join(told, ", ")
 }
 
-func presenceOf(p *tandemtest.Peer, user tandem.UserID) string {
+func presenceOf(p *Peer, user tandem.UserID) string {
 	u, _ := p.Session.Lookup(user)
 	return strings.TrimSpace(fmt.Sprint(u.Presence, " ", u.Reason))
 }
 
-func endedWith(t *testing.T, net *tandemtest.Network, p *tandemtest.Peer, want error) {
+func endedWith(t *testing.T, net *Network, p *Peer, want error) {
 	t.Helper()
 	net.Until(func() bool { return len(p.EventsOf(tandem.EventEnded)) > 0 })
 	failsWith(t, onlyEvent(t, p, tandem.EventEnded).Err, want)
@@ -76,7 +77,7 @@ func TestAfterATimeoutTheSameEntitiesAreBroughtUpToDate(t *testing.T) {
 	// With a short time to return, the host forgets the link and sends everything again.
 	for name, seatKept := range map[string]time.Duration{"resumed": time.Minute, "sent again": time.Millisecond} {
 		t.Run(name, func(t *testing.T) {
-			net := tandemtest.New(t, schema)
+			net := tandemtest.New(t, arche.ECS, schema)
 			host, ann := net.Host(tandem.WithReconnectFor(seatKept)), net.Join()
 			moved, resting, doomed := host.Spawn(Position{X: 1}, Burning{}), host.Spawn(Position{X: 2}), host.Spawn(Position{})
 			avatar, spark := ann.Spawn(tandem.Recoverable{}, Position{X: 3}), ann.Spawn(Position{})
@@ -122,7 +123,7 @@ func TestEveryPeerIsToldOfADropAReturnAndALeaving(t *testing.T) {
 	net.Settle()
 	quit(t, net, ann)
 
-	for _, p := range []*tandemtest.Peer{host, bob} {
+	for _, p := range []*Peer{host, bob} {
 		equal(t, "told", toldOf(p.Events, ann.User()), "dropped timeout, returned, dropped timeout, left timeout, returned, left quit")
 	}
 	equal(t, "ann was told", toldOf(ann.Events, ann.User()), "returned")
@@ -153,14 +154,14 @@ func TestAGuestCanStopReconnecting(t *testing.T) {
 }
 
 func TestAReturnComesInOrder(t *testing.T) {
-	returns := map[string]func(*tandemtest.Network, *tandemtest.Peer){
-		"timeout": func(net *tandemtest.Network, p *tandemtest.Peer) { timeOut(net, p); net.Heal() },
-		"crash":   func(_ *tandemtest.Network, p *tandemtest.Peer) { p.Crash(); p.Rejoin() },
+	returns := map[string]func(*Network, *Peer){
+		"timeout": func(net *Network, p *Peer) { timeOut(net, p); net.Heal() },
+		"crash":   func(_ *Network, p *Peer) { p.Crash(); p.Rejoin() },
 	}
 	for name, goAndReturn := range returns {
 		for seed := range uint64(5) {
 			t.Run(fmt.Sprint(name, seed), func(t *testing.T) {
-				net := tandemtest.NewSeeded(t, seed, schema)
+				net := tandemtest.NewSeeded(t, seed, arche.ECS, schema)
 				host, ann := net.Host(), net.Join()
 				avatar := ann.Spawn(tandem.Recoverable{}, Position{X: 1})
 				var crates []tandemtest.Entity
@@ -169,7 +170,7 @@ func TestAReturnComesInOrder(t *testing.T) {
 				}
 				net.Settle()
 				net.SetLinks(badLink)
-				host.Update = func(events []tandemtest.Event) {
+				host.Update = func(events []Event) {
 					for _, e := range events {
 						if e.Kind == tandem.EventDropped {
 							for i, crate := range crates {
@@ -182,7 +183,7 @@ func TestAReturnComesInOrder(t *testing.T) {
 					}
 				}
 				var order []string
-				ann.Update = func(events []tandemtest.Event) {
+				ann.Update = func(events []Event) {
 					for _, e := range events {
 						if e.Kind >= tandem.EventWorldComplete {
 							order = append(order, e.Kind.String())
@@ -207,15 +208,15 @@ func TestAHookTellsEveryPeerOfEachEntityThatWaitsAndReturns(t *testing.T) {
 	ann.Spawn(tandem.Recoverable{}, Position{})
 	ann.Spawn(tandem.Recoverable{}, Position{})
 	net.Settle()
-	told := map[*tandemtest.Peer][]bool{}
-	for _, p := range []*tandemtest.Peer{host, ann, bob} {
+	told := map[*Peer][]bool{}
+	for _, p := range []*Peer{host, ann, bob} {
 		check(t, tandem.OnChange(p.Session, func(_ ecs.Entity, _ tandem.Owner, now *tandem.Owner) {
 			told[p] = append(told[p], now.Away)
 		}))
 	}
 	timeOut(net, ann)
 	comeBack(net)
-	for _, p := range []*tandemtest.Peer{host, ann, bob} {
+	for _, p := range []*Peer{host, ann, bob} {
 		equal(t, "away", fmt.Sprint(told[p]), "[true true false false]")
 	}
 }
@@ -228,7 +229,7 @@ func numbers(a, b int) (texts []string) {
 	return texts
 }
 
-func saidIn(p *tandemtest.Peer, kind tandem.EventKind) (texts []string) {
+func saidIn(p *Peer, kind tandem.EventKind) (texts []string) {
 	for _, e := range p.EventsOf(kind) {
 		if said, ok := say.Open(e.Message); ok {
 			texts = append(texts, said.Text)
@@ -238,8 +239,8 @@ func saidIn(p *tandemtest.Peer, kind tandem.EventKind) (texts []string) {
 }
 
 // talkAcrossADrop has both sides send 0 to 59, with the link cut at 30.
-func talkAcrossADrop(t *testing.T, seed uint64, seatKept time.Duration) (host, ann *tandemtest.Peer) {
-	net := tandemtest.NewSeeded(t, seed, schema)
+func talkAcrossADrop(t *testing.T, seed uint64, seatKept time.Duration) (host, ann *Peer) {
+	net := tandemtest.NewSeeded(t, seed, arche.ECS, schema)
 	host, ann = net.Host(tandem.WithReconnectFor(seatKept)), net.Join()
 	net.Settle()
 	net.SetLinks(badLink)
@@ -259,7 +260,7 @@ func talkAcrossADrop(t *testing.T, seed uint64, seatKept time.Duration) (host, a
 func TestMessagesInFlightAcrossATimeoutArriveExactlyOnce(t *testing.T) {
 	for seed := range uint64(10) {
 		host, ann := talkAcrossADrop(t, seed, time.Minute)
-		for _, p := range []*tandemtest.Peer{host, ann} {
+		for _, p := range []*Peer{host, ann} {
 			equal(t, "heard", fmt.Sprint(saidIn(p, tandem.EventMessage)), fmt.Sprint(numbers(0, 60)))
 			equal(t, "in doubt", len(p.EventsOf(tandem.EventInDoubt)), 0)
 		}
@@ -269,7 +270,7 @@ func TestMessagesInFlightAcrossATimeoutArriveExactlyOnce(t *testing.T) {
 func TestAfterAFullRejoinTheSenderLearnsWhichMessagesAreInDoubt(t *testing.T) {
 	for seed := range uint64(10) {
 		host, ann := talkAcrossADrop(t, seed, time.Millisecond)
-		for _, pair := range [][2]*tandemtest.Peer{{host, ann}, {ann, host}} {
+		for _, pair := range [][2]*Peer{{host, ann}, {ann, host}} {
 			doubted, heard := saidIn(pair[0], tandem.EventInDoubt), saidIn(pair[1], tandem.EventMessage)
 			equal(t, "heard", fmt.Sprint(heard), fmt.Sprint(numbers(0, len(heard))))
 			equal(t, "in doubt", fmt.Sprint(doubted), fmt.Sprint(numbers(60-len(doubted), 60)))
@@ -308,7 +309,7 @@ func TestAStalledLoopStaysConnectedAndReturnsToTheCurrentState(t *testing.T) {
 			check(t, tandem.OnChange(stalled.Session, func(ecs.Entity, Position, *Position) { changes++ }))
 
 			stalled.Stalled = true
-			mover.Update = func([]tandemtest.Event) { tandemtest.Get[Position](mover, ball).X++ }
+			mover.Update = func([]Event) { tandemtest.Get[Position](mover, ball).X++ }
 			net.Run(30 * time.Second)
 			mover.Update, stalled.Stalled = nil, false
 			net.Run(500 * time.Millisecond)
@@ -317,7 +318,7 @@ func TestAStalledLoopStaysConnectedAndReturnsToTheCurrentState(t *testing.T) {
 			if changes > 5 {
 				t.Errorf("the stalled game was taken through %d old values", changes)
 			}
-			for _, p := range []*tandemtest.Peer{host, ann, bob} {
+			for _, p := range []*Peer{host, ann, bob} {
 				equal(t, "changes of state", len(p.EventsOf(tandem.EventState))+len(p.EventsOf(tandem.EventDropped)), 0)
 			}
 			net.ExpectAgreement()
@@ -327,9 +328,9 @@ func TestAStalledLoopStaysConnectedAndReturnsToTheCurrentState(t *testing.T) {
 
 func TestGuestsKeepTheirEntitiesThroughAnyRunOfDropsAndCrashes(t *testing.T) {
 	for seed := range uint64(12) {
-		net := tandemtest.NewSeeded(t, seed, schema, tandem.WithTimeout(2*time.Second))
+		net := tandemtest.NewSeeded(t, seed, arche.ECS, schema, tandem.WithTimeout(2*time.Second))
 		net.Host(tandem.WithReconnectFor(3 * time.Second))
-		guests := []*tandemtest.Peer{net.Join(), net.Join(), net.Join()}
+		guests := []*Peer{net.Join(), net.Join(), net.Join()}
 		var avatars []tandemtest.Entity
 		for _, g := range guests {
 			avatar := g.Spawn(tandem.Recoverable{}, Position{})

@@ -9,10 +9,11 @@ import (
 	"time"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/tandemtest"
 )
 
-func namesAt(p *tandemtest.Peer) string {
+func namesAt(p *Peer) string {
 	var names []string
 	for _, user := range p.Session.Users() {
 		names = append(names, fmt.Sprint(user.Name, ":", user.Presence))
@@ -20,7 +21,7 @@ func namesAt(p *tandemtest.Peer) string {
 	return strings.Join(names, " ")
 }
 
-func joinAs(net *tandemtest.Network, name string) *tandemtest.Peer {
+func joinAs(net *Network, name string) *Peer {
 	p := net.Join(tandem.WithName(name))
 	net.Settle()
 	return p
@@ -44,7 +45,7 @@ func TestASeatIsKeptForAUserWhoMayStillReturn(t *testing.T) {
 }
 
 func TestANewUserTakesThePlaceOfTheOneAwayLongest(t *testing.T) {
-	net := tandemtest.New(t, schema, tandem.WithPlayerLimit(3), tandem.WithHistory(3), tandem.WithReconnectFor(5*time.Second))
+	net := tandemtest.New(t, arche.ECS, schema, tandem.WithPlayerLimit(3), tandem.WithHistory(3), tandem.WithReconnectFor(5*time.Second))
 	host := net.Host(tandem.WithName("host"))
 	ann, bob := joinAs(net, "ann"), joinAs(net, "bob")
 	anns, bobs := ann.Spawn(tandem.Recoverable{}), bob.Spawn(tandem.Recoverable{})
@@ -54,7 +55,7 @@ func TestANewUserTakesThePlaceOfTheOneAwayLongest(t *testing.T) {
 
 	net.Run(5 * time.Second)
 	cy := joinAs(net, "cy")
-	for _, p := range []*tandemtest.Peer{host, cy} {
+	for _, p := range []*Peer{host, cy} {
 		equal(t, "users", namesAt(p), "host:connected ann:left cy:connected")
 		p.ExpectAbsent(bobs)
 		p.Expect(anns, tandem.Owner{User: ann.User(), Away: true})
@@ -66,7 +67,7 @@ func TestANewUserTakesThePlaceOfTheOneAwayLongest(t *testing.T) {
 }
 
 func TestTheHistoryHoldsFiftyAndNeverFewerThanThePlayers(t *testing.T) {
-	net := tandemtest.New(t, schema, tandem.WithReconnectFor(time.Millisecond))
+	net := tandemtest.New(t, arche.ECS, schema, tandem.WithReconnectFor(time.Millisecond))
 	host := net.Host()
 	for range 55 {
 		quit(t, net, joinAs(net, "visitor"))
@@ -78,7 +79,7 @@ func TestTheHistoryHoldsFiftyAndNeverFewerThanThePlayers(t *testing.T) {
 }
 
 func TestADedicatedHostTakesNoSeat(t *testing.T) {
-	net := tandemtest.New(t, schema, tandem.WithDedicated(), tandem.WithPlayerLimit(1))
+	net := tandemtest.New(t, arche.ECS, schema, tandem.WithDedicated(), tandem.WithPlayerLimit(1))
 	host := net.Host()
 	crate := host.Spawn(Position{X: 1})
 	ann := joinAs(net, "ann")
@@ -103,7 +104,7 @@ func byToken(calls *int) tandem.Option {
 
 func TestAnAccountGetsItsEntitiesBackOnAnotherMachine(t *testing.T) {
 	calls := 0
-	net := tandemtest.New(t, schema, byToken(&calls), tandem.WithHostUser("boss"))
+	net := tandemtest.New(t, arche.ECS, schema, byToken(&calls), tandem.WithHostUser("boss"))
 	host, desktop := net.Host(), net.Join(tandem.WithToken([]byte("valid:ann")))
 	avatar := desktop.Spawn(tandem.Recoverable{}, Position{X: 1})
 	net.Settle()
@@ -123,7 +124,7 @@ func TestAnAccountGetsItsEntitiesBackOnAnotherMachine(t *testing.T) {
 }
 
 func TestABadTokenOrIDGetsNothing(t *testing.T) {
-	net := tandemtest.New(t, schema, byToken(new(int)))
+	net := tandemtest.New(t, arche.ECS, schema, byToken(new(int)))
 	host := net.Host()
 	host.Spawn(Position{})
 	for token, words := range map[string]string{
@@ -199,7 +200,7 @@ func TestABanHoldsUntilItIsLifted(t *testing.T) {
 }
 
 func TestAnAccountCanBeBannedBeforeItComes(t *testing.T) {
-	net := tandemtest.New(t, schema, byToken(new(int)))
+	net := tandemtest.New(t, arche.ECS, schema, byToken(new(int)))
 	check(t, net.Host().Session.Ban("eve", ""))
 	endedWith(t, net, net.Join(tandem.WithToken([]byte("valid:eve"))), tandem.ErrBanned)
 }

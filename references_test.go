@@ -13,11 +13,11 @@ import (
 	"github.com/tandem/tandem/tandemtest"
 )
 
-func parentOf(p *tandemtest.Peer, child tandemtest.Entity) ecs.Entity {
+func parentOf(p *Peer, child tandemtest.Entity) ecs.Entity {
 	return p.World.Relations().Get(p.Local(child), ecs.ComponentID[ChildOf](p.World))
 }
 
-func setParent(p *tandemtest.Peer, child, parent tandemtest.Entity) {
+func setParent(p *Peer, child, parent tandemtest.Entity) {
 	p.World.Relations().Set(p.Local(child), ecs.ComponentID[ChildOf](p.World), p.Local(parent))
 }
 
@@ -29,7 +29,7 @@ func TestReferencesInACycleMapToLocalEntities(t *testing.T) {
 	ann.Set(dog, Follows{Target: ann.Local(cat)})
 	late := net.Join()
 	net.Settle()
-	for _, p := range []*tandemtest.Peer{host, bob, late} {
+	for _, p := range []*Peer{host, bob, late} {
 		p.Expect(cat, Follows{Target: p.Local(dog)}, Bag{Items: []ecs.Entity{p.Local(cat), p.Local(dog)}})
 		p.Expect(dog, Follows{Target: p.Local(cat)})
 	}
@@ -97,7 +97,7 @@ func TestEntitiesSpawnedForAGuestKeepTheirReferences(t *testing.T) {
 	host.Set(rider, Follows{Target: host.Local(horse)})
 	setParent(host, rider, horse)
 	net.Settle()
-	for _, p := range []*tandemtest.Peer{host, ann} {
+	for _, p := range []*Peer{host, ann} {
 		p.Expect(rider, Follows{Target: p.Local(horse)}, owner)
 		equal(t, "parent", parentOf(p, rider), p.Local(horse))
 	}

@@ -30,7 +30,7 @@ func TestTheOrderOfRegistrationMakesNoDifference(t *testing.T) {
 	tandem.Replicate[Health](forwards)
 	tandem.Replicate[Health](backwards)
 	tandem.Replicate[Position](backwards)
-	net := tandemtest.New(t, forwards)
+	net := tandemtest.New(t, arche.ECS, forwards)
 	host, guest := net.Host(), net.JoinWith(backwards)
 	crate := host.Spawn(Position{X: 1}, Health{2})
 	net.Settle()
@@ -41,7 +41,7 @@ func TestAFieldThatDiffersIsNamedOnBothSides(t *testing.T) {
 	fine, coarse := tandem.NewSchema("steps"), tandem.NewSchema("steps")
 	tandem.Replicate[Position](fine)
 	tandem.Replicate[Position](coarse, tandem.Tag("Y", "step=1"))
-	net := tandemtest.New(t, fine)
+	net := tandemtest.New(t, arche.ECS, fine)
 	host, guest := net.Host(), net.JoinWith(coarse)
 	net.Settle()
 	for _, err := range []error{onlyEvent(t, guest, tandem.EventEnded).Err, onlyEvent(t, host, tandem.EventRefused).Err} {
@@ -92,7 +92,7 @@ func TestTypesFromOtherPackagesTakeTagsAndCodecs(t *testing.T) {
 			v.SetInt64(n)
 			return nil
 		}))
-	net := tandemtest.New(t, s)
+	net := tandemtest.New(t, arche.ECS, s)
 	host, guest := net.Host(), net.Join()
 	chest := host.Spawn(image.Rect(1, 2, 3, 4), Purse{*big.NewInt(-77)})
 	net.Settle()

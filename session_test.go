@@ -88,7 +88,7 @@ func TestStatisticsSayWhatEachComponentAndPeerCosts(t *testing.T) {
 
 func TestTheLogHoldsEventsButNoCodes(t *testing.T) {
 	var log bytes.Buffer
-	net := tandemtest.New(t, schema, tandem.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
+	net := tandemtest.New(t, arche.ECS, schema, tandem.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
 	host, guest := net.Host(), net.Join()
 	net.Settle()
 	equal(t, "the guest is logged", strings.Contains(log.String(), string(guest.User())), true)
@@ -152,7 +152,7 @@ func TestClearTakesTheSpawnsThatWereOnTheirWay(t *testing.T) {
 }
 
 func TestAGuestWithAnotherTickRateIsRefused(t *testing.T) {
-	net := tandemtest.New(t, schema)
+	net := tandemtest.New(t, arche.ECS, schema)
 	_, guest := net.Host(), net.Join(tandem.WithTickRate(30))
 	net.Settle()
 	failsWith(t, guest.Session.Err(), tandem.ErrSchema)

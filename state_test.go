@@ -10,6 +10,7 @@ import (
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -18,7 +19,7 @@ func TestAGuestsSpawnWritesAndDespawnReachEveryone(t *testing.T) {
 	crate := ann.Spawn(Position{X: 1}, Label{"crate"}, Sprite{7})
 	net.Settle()
 	ann.Expect(crate, tandem.Mine{}, tandem.Owner{User: ann.User()})
-	for _, p := range []*tandemtest.Peer{host, bob} {
+	for _, p := range []*Peer{host, bob} {
 		p.Expect(crate, Position{X: 1}, Label{"crate"}, tandem.Owner{User: ann.User()})
 		equal(t, "Mine", p.Has(crate, tandem.Mine{}), false)
 		equal(t, "an unregistered component", p.Has(crate, Sprite{}), false)
@@ -72,7 +73,7 @@ func TestALateUpdateLeavesTheEntityInItsOldSlotAlone(t *testing.T) {
 	net.SetLink(host, ann, tandemtest.Link{})
 	host.Despawn(old)
 	fresh := host.Spawn(Position{X: 5})
-	ann.Update = func([]tandemtest.Event) {
+	ann.Update = func([]Event) {
 		if ann.Has(fresh) {
 			ann.Expect(fresh, Position{X: 5})
 		}
@@ -96,7 +97,7 @@ func TestChangesThatCancelWithinATickLeaveNothingOver(t *testing.T) {
 }
 
 func TestNothingIsAppliedUntilALoadingGuestCallsIn(t *testing.T) {
-	net := tandemtest.New(t, schema)
+	net := tandemtest.New(t, arche.ECS, schema)
 	host, guest := net.Host(), net.Join()
 	host.Spawn(Position{X: 1})
 	guest.Stalled = true
@@ -110,7 +111,7 @@ func TestNothingIsAppliedUntilALoadingGuestCallsIn(t *testing.T) {
 }
 
 func TestALateJoinerGetsEachLivingEntityOnce(t *testing.T) {
-	net := tandemtest.New(t, schema)
+	net := tandemtest.New(t, arche.ECS, schema)
 	net.SetLinks(tandemtest.Link{Delay: 40 * time.Millisecond, Loss: 0.05, Rate: 20_000})
 	host := net.Host()
 	var living []tandemtest.Entity
@@ -119,7 +120,7 @@ func TestALateJoinerGetsEachLivingEntityOnce(t *testing.T) {
 	}
 	guest := net.Join()
 	churned := 0
-	host.Update = func([]tandemtest.Event) {
+	host.Update = func([]Event) {
 		churned++
 		i := churned * 7 % len(living)
 		host.Despawn(living[i])
@@ -215,16 +216,16 @@ func TestACreepingValueIsFollowedWithinAStep(t *testing.T) {
 }
 
 func TestAGuestsMeddlingWithAnothersEntityIsUndone(t *testing.T) {
-	meddling := map[string]func(*tandemtest.Peer, tandemtest.Entity){
-		"write":            func(p *tandemtest.Peer, e tandemtest.Entity) { p.Set(e, Position{X: 9}, Label{"mine"}) },
-		"remove component": func(p *tandemtest.Peer, e tandemtest.Entity) { p.Remove(e, Position{}, Label{}) },
-		"add component":    func(p *tandemtest.Peer, e tandemtest.Entity) { p.Set(e, Health{1}) },
-		"add Mine":         func(p *tandemtest.Peer, e tandemtest.Entity) { p.Set(e, tandem.Mine{}, Position{X: 9}) },
-		"remove Spawned":   func(p *tandemtest.Peer, e tandemtest.Entity) { p.Remove(e, tandem.Spawned{}) },
-		"remove all tags":  func(p *tandemtest.Peer, e tandemtest.Entity) { p.Remove(e, tandem.Spawned{}, tandem.Synced{}) },
-		"remove Owner":     func(p *tandemtest.Peer, e tandemtest.Entity) { p.Remove(e, tandem.Owner{}) },
-		"despawn":          func(p *tandemtest.Peer, e tandemtest.Entity) { p.Despawn(e) },
-		"reset the world":  func(p *tandemtest.Peer, _ tandemtest.Entity) { p.World.Reset() },
+	meddling := map[string]func(*Peer, tandemtest.Entity){
+		"write":            func(p *Peer, e tandemtest.Entity) { p.Set(e, Position{X: 9}, Label{"mine"}) },
+		"remove component": func(p *Peer, e tandemtest.Entity) { p.Remove(e, Position{}, Label{}) },
+		"add component":    func(p *Peer, e tandemtest.Entity) { p.Set(e, Health{1}) },
+		"add Mine":         func(p *Peer, e tandemtest.Entity) { p.Set(e, tandem.Mine{}, Position{X: 9}) },
+		"remove Spawned":   func(p *Peer, e tandemtest.Entity) { p.Remove(e, tandem.Spawned{}) },
+		"remove all tags":  func(p *Peer, e tandemtest.Entity) { p.Remove(e, tandem.Spawned{}, tandem.Synced{}) },
+		"remove Owner":     func(p *Peer, e tandemtest.Entity) { p.Remove(e, tandem.Owner{}) },
+		"despawn":          func(p *Peer, e tandemtest.Entity) { p.Despawn(e) },
+		"reset the world":  func(p *Peer, _ tandemtest.Entity) { p.World.Reset() },
 	}
 	for name, meddle := range meddling {
 		t.Run(name, func(t *testing.T) {
@@ -233,7 +234,7 @@ func TestAGuestsMeddlingWithAnothersEntityIsUndone(t *testing.T) {
 			net.Settle()
 			meddle(bob, crate)
 			net.Settle()
-			for _, p := range []*tandemtest.Peer{host, ann, bob} {
+			for _, p := range []*Peer{host, ann, bob} {
 				p.Expect(crate, Position{X: 1}, Label{"ann's"}, tandem.Owner{User: ann.User()})
 				equal(t, "entities", holders[Position](p), 1)
 				equal(t, "added components", holders[Health](p), 0)
@@ -315,7 +316,7 @@ func TestAComponentOverTheLimitIsAWarningForItsSender(t *testing.T) {
 }
 
 func TestResourcesFollowTheHost(t *testing.T) {
-	net := tandemtest.New(t, schema)
+	net := tandemtest.New(t, arche.ECS, schema)
 	host, ann, bob := net.Host(), net.Join(), net.Join()
 	score, anns := &Score{1}, &Score{}
 	ecs.AddResource(host.World, score)
@@ -334,7 +335,7 @@ func TestResourcesFollowTheHost(t *testing.T) {
 }
 
 func TestAGuestsSpawnFromBeforeItHasJoinedArrives(t *testing.T) {
-	net := tandemtest.New(t, schema)
+	net := tandemtest.New(t, arche.ECS, schema)
 	net.SetLinks(slowLink)
 	host, guest := net.Host(), net.Join()
 	avatar := guest.Spawn(Position{X: 1})

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -19,7 +20,7 @@ func (panicking) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, 
 
 // A player's Wi-Fi fails for ten seconds. The game does nothing but draw the state.
 func ExampleSession_Users() {
-	net := tandemtest.New(panicking{}, schema)
+	net := tandemtest.New(panicking{}, arche.ECS, schema)
 	host, ann := net.Host(tandem.WithName("Hal")), net.Join(tandem.WithName("Ann"))
 	net.Settle()
 	show := func() {
@@ -42,7 +43,7 @@ func ExampleSession_Users() {
 
 // The host's AI drives a car while its owner is away, for a minute at most.
 func ExampleAbsence() {
-	net := tandemtest.New(panicking{}, schema)
+	net := tandemtest.New(panicking{}, arche.ECS, schema)
 	host, ann := net.Host(), net.Join()
 	car := ann.Spawn(Position{}, tandem.Recoverable{WhileAway: tandem.RunByHost, KeepFor: time.Minute})
 	net.Settle()
@@ -60,7 +61,7 @@ func ExampleAbsence() {
 
 func ExampleWithAuthenticate() {
 	accounts := map[string]tandem.UserID{"ann's token": "ann@example.org"}
-	net := tandemtest.New(panicking{}, schema)
+	net := tandemtest.New(panicking{}, arche.ECS, schema)
 	net.Host(tandem.WithAuthenticate(func(_ context.Context, applicant tandem.Applicant) (tandem.UserID, error) {
 		if id, ok := accounts[string(applicant.Token)]; ok {
 			return id, nil
@@ -78,7 +79,7 @@ func ExampleWithAuthenticate() {
 
 // In a game with accounts, signing in on a second machine can sign the first out.
 func ExampleWithCollisionPolicy() {
-	net := tandemtest.New(panicking{}, schema)
+	net := tandemtest.New(panicking{}, arche.ECS, schema)
 	net.Host(
 		tandem.WithCollisionPolicy(tandem.AlwaysReconnect),
 		tandem.WithAuthenticate(func(context.Context, tandem.Applicant) (tandem.UserID, error) { return "ann", nil }),
@@ -92,7 +93,7 @@ func ExampleWithCollisionPolicy() {
 }
 
 func ExampleSession_Ban() {
-	net := tandemtest.New(panicking{}, schema)
+	net := tandemtest.New(panicking{}, arche.ECS, schema)
 	host, eve := net.Host(), net.Join()
 	net.Settle()
 	if err := host.Session.Ban(eve.User(), "no cheating"); err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -82,12 +83,12 @@ func TestOwnerOnlyFieldsReachOnlyTheOwnerAndTheHost(t *testing.T) {
 
 // updatesOnANarrowLink moves every entity at random for ten seconds, and counts
 // the updates of each that the guest sees.
-func updatesOnANarrowLink(net *tandemtest.Network, host, guest *tandemtest.Peer, all []tandemtest.Entity) map[ecs.Entity]int {
+func updatesOnANarrowLink(net *Network, host, guest *Peer, all []tandemtest.Entity) map[ecs.Entity]int {
 	net.Settle()
 	updates := map[ecs.Entity]int{}
 	tandem.OnChange(guest.Session, func(e ecs.Entity, _ Health, _ *Health) { updates[e]++ })
 	noise := int32(1)
-	host.Update = func([]tandemtest.Event) {
+	host.Update = func([]Event) {
 		for _, e := range all {
 			noise = noise*1664525 + 1013904223
 			tandemtest.Get[Health](host, e).HP = noise
@@ -98,7 +99,7 @@ func updatesOnANarrowLink(net *tandemtest.Network, host, guest *tandemtest.Peer,
 }
 
 func TestNearAndImportantThingsGoFirstAndNothingStarves(t *testing.T) {
-	net := tandemtest.New(t, schema, tandem.WithSendBudget(40_000), tandem.WithNear(50))
+	net := tandemtest.New(t, arche.ECS, schema, tandem.WithSendBudget(40_000), tandem.WithNear(50))
 	host, guest := net.Host(), net.Join()
 	guest.Spawn(tandem.Viewer{}, Position{})
 	var far []tandemtest.Entity

@@ -9,6 +9,7 @@ import (
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -17,7 +18,7 @@ type thrust struct {
 }
 
 // actionPair returns a host, and a guest who has joined it.
-func actionPair(b *testing.B, delay time.Duration, options ...tandem.Option) (net *tandemtest.Network, host, guest *tandemtest.Peer) {
+func actionPair(b *testing.B, delay time.Duration, options ...tandem.Option) (net *tandemtest.Network[ecs.World, ecs.Entity], host, guest *tandemtest.Peer[ecs.World, ecs.Entity]) {
 	b.Helper()
 	schema := tandem.NewSchema("bench")
 	check(b, errors.Join(
@@ -26,7 +27,7 @@ func actionPair(b *testing.B, delay time.Duration, options ...tandem.Option) (ne
 		tandem.Replicate[Health](schema),
 		tandem.ReplicateInput[thrust](schema),
 	))
-	net = tandemtest.New(b, schema, append(options, tandem.WithSendBudget(tandem.Unlimited))...)
+	net = tandemtest.New(b, arche.ECS, schema, append(options, tandem.WithSendBudget(tandem.Unlimited))...)
 	net.SetLinks(tandemtest.Link{Delay: delay})
 	host, guest = net.Host(), net.Join()
 	net.Settle()
@@ -56,7 +57,7 @@ func BenchmarkInterpolate(b *testing.B) {
 		host.Spawn(Position{}, Velocity{})
 	}
 	net.Settle()
-	host.Update = func([]tandemtest.Event) { eachPosition(host.World, func(p *Position) { p.X++; p.Y++ }) }
+	host.Update = func([]tandem.Event[ecs.Entity]) { eachPosition(host.World, func(p *Position) { p.X++; p.Y++ }) }
 	net.Run(time.Second)
 	view, err := tandem.NewView[Position](guest.Session)
 	check(b, err)
@@ -94,7 +95,7 @@ func BenchmarkReplay(b *testing.B) {
 	const entities, ticks = 100, 10
 	net, host, guest := actionPair(b, 75*time.Millisecond, tandem.WithHostAuthority())
 	replayed := 0
-	predict := func(p *tandemtest.Peer) *tandem.Controls[thrust] {
+	predict := func(p *tandemtest.Peer[ecs.World, ecs.Entity]) *tandem.Controls[thrust] {
 		position, velocity := ecs.ComponentID[Position](p.World), ecs.ComponentID[Velocity](p.World)
 		controls, err := tandem.Predict(p.Session, func(step tandem.Step[ecs.Entity], in thrust) {
 			at, speed := (*Position)(p.World.GetUnchecked(step.Entity, position)), (*Velocity)(p.World.GetUnchecked(step.Entity, velocity))
@@ -116,7 +117,7 @@ func BenchmarkReplay(b *testing.B) {
 	check(b, tandem.OnChange(guest.Session, func(ecs.Entity, Health, *Health) { applied() }))
 	net.Settle()
 	count := 0
-	host.Update = func([]tandemtest.Event) {
+	host.Update = func([]tandem.Event[ecs.Entity]) {
 		count++
 		tandemtest.Get[Health](host, marker).HP++
 		eachPosition(host.World, func(p *Position) { p.Y = float32(count % 97) })

@@ -4,41 +4,59 @@ import (
 	"context"
 	"slices"
 
-	"github.com/mlange-42/arche/ecs"
-
 	"github.com/tandem/tandem"
-	"github.com/tandem/tandem/ecs/arche"
+	"github.com/tandem/tandem/ecs"
 	"github.com/tandem/tandem/internal/simnet"
 	"github.com/tandem/tandem/recoverable"
 )
 
-// Event is an event of a session on an arche world.
-type Event = tandem.Event[ecs.Entity]
-
-// Peer is one player's machine.
-type Peer struct {
-	World   *ecs.World
-	Session *tandem.Session[ecs.Entity]
+// Peer is one player's machine. W and E are its ECS's types of world and entity.
+type Peer[W any, E comparable] struct {
+	World   *W
+	Session *tandem.Session[E]
 	// Update, if set, is the game's systems. It runs between Receive and Send.
-	Update func(events []Event)
+	Update func(events []tandem.Event[E])
 	// Events collects the session's events. The test may empty it.
-	Events []Event
+	Events []tandem.Event[E]
 	// Stalled stops the game's loop, as loading a level does. The peer stays connected.
 	Stalled bool
 
-	net      *Network
+	net      *Network[W, E]
 	schema   *tandem.Schema
 	node     *simnet.Node
 	profile  *recoverable.Profile
 	options  []tandem.Option
 	crashed  bool
-	dropping []*Peer
-	spawned  map[Entity]ecs.Entity
+	dropping []AnyPeer
+	editor   *editor
+	spawned  map[Entity]E
 }
 
-func (n *Network) newPeer(options []tandem.Option) *Peer {
+// AnyPeer is a [Peer], whatever its ECS.
+type AnyPeer interface {
+	machine() *simnet.Node
+	session() session
+	running() bool
+	tick()
+	dropNext(to AnyPeer)
+}
+
+// session is what a network asks of a [tandem.Session], whatever its ECS.
+type session interface {
+	State() tandem.State
+	IsHost() bool
+	Delivered() bool
+	Hash() uint64
+	Stats() tandem.Stats
+}
+
+func (p *Peer[W, E]) machine() *simnet.Node { return p.node }
+func (p *Peer[W, E]) session() session      { return p.Session }
+func (p *Peer[W, E]) dropNext(to AnyPeer)   { p.dropping = append(p.dropping, to) }
+
+func (n *Network[W, E]) newPeer(options []tandem.Option) *Peer[W, E] {
 	n.t.Helper()
-	p := &Peer{net: n, schema: n.schema, node: n.sim.AddNode(), options: slices.Concat(n.options, options)}
+	p := &Peer[W, E]{net: n, schema: n.schema, node: n.sim.AddNode(), options: slices.Concat(n.options, options)}
 	var err error
 	p.profile, err = recoverable.MemoryProfile(p.node.Rand())
 	p.must(err)
@@ -47,42 +65,43 @@ func (n *Network) newPeer(options []tandem.Option) *Peer {
 }
 
 // boot gives the peer a new world, and returns the options for its session.
-func (p *Peer) boot() []tandem.Option {
-	world := ecs.NewWorld()
-	p.World, p.Events, p.crashed, p.spawned = &world, nil, false, map[Entity]ecs.Entity{}
+func (p *Peer[W, E]) boot() []tandem.Option {
+	world := p.net.library.NewWorld()
+	p.World, p.Events, p.crashed, p.spawned = world, nil, false, map[Entity]E{}
+	p.editor = newEditor(p.net.t, func() ecs.World { return p.net.library.Bind(world).World })
 	return append([]tandem.Option{tandem.WithSimulation(p.node, p.profile)}, p.options...)
 }
 
-func (p *Peer) host() {
+func (p *Peer[W, E]) host() {
 	p.net.t.Helper()
 	options := p.boot()
-	p.opened(tandem.Host(context.Background(), arche.Bind(p.World), p.schema, options...))
+	p.opened(tandem.Host(context.Background(), p.net.library.Bind(p.World), p.schema, options...))
 }
 
-func (p *Peer) join() {
+func (p *Peer[W, E]) join() {
 	p.net.t.Helper()
 	options := p.boot()
-	p.opened(tandem.Join(context.Background(), arche.Bind(p.World), p.schema, p.net.invite, options...))
+	p.opened(tandem.Join(context.Background(), p.net.library.Bind(p.World), p.schema, p.net.invite, options...))
 }
 
-func (p *Peer) opened(session *tandem.Session[ecs.Entity], err error) {
+func (p *Peer[W, E]) opened(session *tandem.Session[E], err error) {
 	p.net.t.Helper()
 	p.Session = session
 	p.must(err)
 }
 
-func (p *Peer) must(err error) {
+func (p *Peer[W, E]) must(err error) {
 	p.net.t.Helper()
 	if err != nil {
 		p.net.t.Fatalf("tandemtest: %v", err)
 	}
 }
 
-func (p *Peer) running() bool {
+func (p *Peer[W, E]) running() bool {
 	return !p.crashed && !p.Stalled && p.Session.State() != tandem.StateEnded
 }
 
-func (p *Peer) tick() {
+func (p *Peer[W, E]) tick() {
 	if p.crashed || p.Stalled {
 		return
 	}
@@ -98,7 +117,7 @@ func (p *Peer) tick() {
 	}
 	if len(p.dropping) > 0 {
 		p.net.sim.Filter(func(d simnet.Datagram) bool {
-			return !slices.ContainsFunc(p.dropping, func(to *Peer) bool { return to.node == d.To })
+			return !slices.ContainsFunc(p.dropping, func(to AnyPeer) bool { return to.machine() == d.To })
 		})
 		defer func() {
 			p.net.sim.Filter(nil)
@@ -111,25 +130,25 @@ func (p *Peer) tick() {
 }
 
 // User returns the ID of the peer's user.
-func (p *Peer) User() tandem.UserID { return p.Session.User() }
+func (p *Peer[W, E]) User() tandem.UserID { return p.Session.User() }
 
 // Crash ends the peer without a word, as kill -9 does.
-func (p *Peer) Crash() {
+func (p *Peer[W, E]) Crash() {
 	p.node.Kill()
 	p.crashed = true
 }
 
 // Rejoin starts the game again, after a crash or a Close, as the same user. It has
 // a new World and a new Session, which rejoins from the resume ticket.
-func (p *Peer) Rejoin() {
+func (p *Peer[W, E]) Rejoin() {
 	p.net.t.Helper()
 	p.node = p.node.Restart()
 	options := p.boot()
-	p.opened(tandem.Rejoin(context.Background(), arche.Bind(p.World), p.schema, options...))
+	p.opened(tandem.Rejoin(context.Background(), p.net.library.Bind(p.World), p.schema, options...))
 }
 
 // EventsOf returns the collected events of one kind.
-func (p *Peer) EventsOf(kind tandem.EventKind) (events []Event) {
+func (p *Peer[W, E]) EventsOf(kind tandem.EventKind) (events []tandem.Event[E]) {
 	for _, event := range p.Events {
 		if event.Kind == kind {
 			events = append(events, event)
@@ -139,7 +158,7 @@ func (p *Peer) EventsOf(kind tandem.EventKind) (events []Event) {
 }
 
 // Received returns the messages of one type among a peer's collected events.
-func Received[T any](p *Peer, message *tandem.Message[T]) (values []T) {
+func Received[T, W any, E comparable](p *Peer[W, E], message *tandem.Message[T]) (values []T) {
 	for _, event := range p.EventsOf(tandem.EventMessage) {
 		if value, ok := message.Open(event.Message); ok {
 			values = append(values, value)

@@ -25,6 +25,12 @@ func Bind(w *arche.World) ecs.Binding[arche.Entity] {
 	return ecs.Binding[arche.Entity]{World: &world{arche: w}}
 }
 
+// ECS is what tandemtest.New takes, for a game that uses arche.
+var ECS = ecs.Library[arche.World, arche.Entity]{
+	NewWorld: func() *arche.World { return new(arche.NewWorld()) },
+	Bind:     Bind,
+}
+
 // column is one of the component types in use.
 type column struct {
 	typ      reflect.Type

@@ -4,22 +4,25 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mlange-42/arche/ecs"
+
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/tandemtest"
 )
 
 func TestBotsScoreOnADedicatedServerOverAFarLink(t *testing.T) {
-	net := tandemtest.New(t, newSchema(), arenaOptions...)
+	net := tandemtest.New(t, arche.ECS, newSchema(), arenaOptions...)
 	net.SetLinks(tandemtest.Link{Delay: 75 * time.Millisecond, Jitter: 30 * time.Millisecond, Loss: 0.05})
 	playing, seed := true, uint64(0)
-	start := func(p *tandemtest.Peer) *game {
+	start := func(p *tandemtest.Peer[ecs.World, ecs.Entity]) *game {
 		seed++
 		g, err := newGame(p.World, p.Session, seed)
 		if err != nil {
 			t.Fatal(err)
 		}
 		bot := g.bot()
-		p.Update = func(events []tandemtest.Event) {
+		p.Update = func(events []tandem.Event[ecs.Entity]) {
 			err := g.play(events, func() Input {
 				if playing {
 					return bot()

@@ -5,19 +5,22 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mlange-42/arche/ecs"
+
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/tandemtest"
 )
 
 // seated is a player on the simulated network.
 type seated struct {
 	*peer
-	machine *tandemtest.Peer
+	machine *tandemtest.Peer[ecs.World, ecs.Entity]
 	bot     *bot
 	next    input
 }
 
-func sit(t testing.TB, machine *tandemtest.Peer) *seated {
+func sit(t testing.TB, machine *tandemtest.Peer[ecs.World, ecs.Entity]) *seated {
 	p, err := newPeer(machine.World, machine.Session)
 	if err != nil {
 		t.Fatal(err)
@@ -39,8 +42,8 @@ func sit(t testing.TB, machine *tandemtest.Peer) *seated {
 	return s
 }
 
-func pair(t testing.TB, crates int, options ...tandem.Option) (net *tandemtest.Network, host, guest *seated) {
-	net = tandemtest.New(t, schema, options...)
+func pair(t testing.TB, crates int, options ...tandem.Option) (net *tandemtest.Network[ecs.World, ecs.Entity], host, guest *seated) {
+	net = tandemtest.New(t, arche.ECS, schema, options...)
 	net.SetLinks(tandemtest.Link{Delay: 50 * time.Millisecond})
 	host = sit(t, net.Host())
 	host.spawnPile(crates)
