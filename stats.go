@@ -69,6 +69,11 @@ func (s *Session[E]) Stats() Stats {
 	return stats
 }
 
+// Backlog returns the bytes of reliable messages, spawns and other records that this
+// peer keeps until others have them, absent users included. A game that sends a lot
+// can pace itself by it. It does not allocate.
+func (s *Session[E]) Backlog() int { return s.engine.Backlog() }
+
 // Hash returns a hash of every replicated entity's ID, owner and quantised public
 // values, read from the world. At rest it is equal on peers that see the same
 // entities. It visits each one, so it is for tests and debugging.

@@ -24,6 +24,15 @@ type Counts struct {
 // Counts returns the totals.
 func (e *Engine) Counts() Counts { return e.counts }
 
+// Backlog returns the bytes of records and messages that are kept until a peer has them.
+func (e *Engine) Backlog() int {
+	n := len(e.journal.messages.bytes)
+	for _, l := range e.links {
+		n += l.out.Len() + l.outbox.payloads.Len() + len(l.held.bytes)
+	}
+	return n
+}
+
 // ComponentBytes returns the bytes sent for each component that has cost any, by name.
 func (e *Engine) ComponentBytes() map[string]uint64 {
 	e.collectCosts(e.links...)

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tandem/tandem/internal/witness"
 	"github.com/tandem/tandem/transport/internal/link"
 	"github.com/tandem/tandem/transport/internal/udp"
 )
@@ -27,6 +28,7 @@ type Endpoint struct {
 	game    gameHash
 	public  PublicKey
 	machine machine
+	witness witness.Network // nil, except in the simulation
 	epoch   time.Time
 	main    *socket
 	done    chan struct{}
@@ -72,6 +74,7 @@ func Open(config Config) (*Endpoint, error) {
 		relay: relay{Relay: config.Relay, awaitedTo: never},
 	}
 	e.random = rand.New(e.entropy)
+	e.witness, _ = config.Network.(witness.Network)
 	if config.Key == (Key{}) {
 		e.fill(e.config.Key[:])
 	}

@@ -20,6 +20,13 @@ type Link struct {
 	Queue     time.Duration // how much may wait for Rate; zero means 500 ms
 }
 
+// Counts says how many datagrams have met each fault, so that a test can tell that it had an effect.
+type Counts struct {
+	LostInBursts, HeldBack, Duplicated int
+	Cut                                int // by [Network.Cut] or [Network.CutOneWay]
+	Queued                             int // found a link's Rate used up
+}
+
 // wire is the state of one direction between two machines.
 type wire struct {
 	link     *Link // nil for the network's default
@@ -85,7 +92,11 @@ func (n *Network) carry(d Datagram, port uint16) {
 		link = &n.link
 	}
 	size := len(d.Data) + headers
-	if w.cut || link.MTU > 0 && size > link.MTU || n.lose(w, link) {
+	if w.cut {
+		n.Counts.Cut++
+		return
+	}
+	if link.MTU > 0 && size > link.MTU || n.lose(w, link) {
 		return
 	}
 	at := n.now
@@ -93,6 +104,9 @@ func (n *Network) carry(d Datagram, port uint16) {
 		limit := link.Queue
 		if limit == 0 {
 			limit = 500 * time.Millisecond
+		}
+		if w.busy > n.now {
+			n.Counts.Queued++
 		}
 		if w.busy-n.now > limit {
 			return
@@ -104,10 +118,12 @@ func (n *Network) carry(d Datagram, port uint16) {
 	w.latest = at
 	late := link.Delay + 20*time.Millisecond
 	if n.chance(link.Reorder) {
+		n.Counts.HeldBack++
 		at += n.upTo(late)
 	}
 	n.queue.push(event{at: at, node: d.To, port: port, from: d.Source, data: n.clone(d.Data)})
 	if n.chance(link.Duplicate) {
+		n.Counts.Duplicated++
 		n.queue.push(event{at: at + n.upTo(late), node: d.To, port: port, from: d.Source, data: n.clone(d.Data)})
 	}
 }
@@ -121,6 +137,9 @@ func (n *Network) lose(w *wire, link *Link) bool {
 		w.bursting = !n.chance(1 / float64(max(link.BurstLen, 1)))
 	} else {
 		w.bursting = n.chance(link.BurstLoss)
+	}
+	if w.bursting {
+		n.Counts.LostInBursts++
 	}
 	return w.bursting || n.chance(link.Loss)
 }

@@ -16,6 +16,8 @@ var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // Network is a simulated internet.
 type Network struct {
+	Counts Counts
+
 	rng     *rand.Rand
 	now     time.Duration
 	queue   queue
