@@ -20,7 +20,8 @@ func (s *Session[E]) Entity(id NetworkID) (E, bool) {
 	return ecs.Typed[E](local), local != 0 && s.engine.Alive(local)
 }
 
-// Request asks for an entity. An [EventOwnerChanged] or an [EventDenied] answers.
+// Request asks for an entity. An [EventOwnerChanged] or an [EventDenied] answers,
+// even if the host changes meanwhile, unless the entity goes first.
 // Like Give and Release it may be called inside a query, and takes effect after
 // this tick's writes.
 func (s *Session[E]) Request(entity E) error {

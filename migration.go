@@ -36,9 +36,10 @@ func ForStandbys() TypeOption {
 // changes leave the slice as it is; do not change it yourself.
 func (s *Session[E]) Standbys() []UserID { return s.party.Standbys() }
 
-// HasMajority reports whether this peer hosts and most of the voters hear it. A host
-// without them plays on, after an [EventWarning] with [ErrNoMajority] if they are
-// enough to elect another.
+// HasMajority reports whether this peer hosts and most of the voters hear it, so that
+// no other host can have been elected by now. It is false for a moment after a change
+// of host or a stall, and on a bad link. A host without a majority plays on. After 3 s
+// it gets an [EventWarning] with [ErrNoMajority], if the others can elect another.
 func (s *Session[E]) HasMajority() bool { return s.party.HasMajority() }
 
 // HandOver makes one of [Session.Standbys] the host, or with an empty ID the best
@@ -61,6 +62,9 @@ func (s *Session[E]) HandOver(to UserID) error {
 // that is too alone for an election, as one of two players is. If the real host
 // turns out to be alive, this peer becomes its guest again, and what happened here
 // in the meantime is discarded, with an [EventWarning] of [ErrGaveWay].
+//
+// Until the host has been silent for 1.2 s it returns [ErrHostAlive], whose text says
+// how long is left. A game may call it again in every tick.
 //
 // Any other guest gets [ErrNotStandby]. If no standby is left, it can Close and then
 // [Host] on the same world. That is a new session, with a new invite, in which the

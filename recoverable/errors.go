@@ -26,7 +26,7 @@ var (
 var (
 	ErrNoStandby  = errors.New("tandem: there is no such standby to hand over to; wait until one is listed, or allow one with WithStandbys")
 	ErrNotStandby = errors.New("tandem: only a standby can take this session over; if none is left, Close it and Host on the same world, which starts a new session with a new invite")
-	ErrHostAlive  = errors.New("tandem: the host is still heard; ask it to hand over instead")
+	ErrHostAlive  = errors.New("tandem: the host was heard a moment ago")
 	ErrNoMajority = errors.New("tandem: this host is out of touch with most players; it plays on, but if they have chosen another host, what happens here from now on is discarded")
 	ErrGaveWay    = errors.New("tandem: the session has another host, so this peer is a guest again; all that happened here while the two were apart is discarded")
 	ErrSuperseded = errors.New("tandem: the players chose another host while this one was out of touch")

@@ -105,9 +105,10 @@ func (c claim) madeOn(conn *transport.Conn) bool {
 // Later changes leave the slice as it is.
 func (p *Party) Standbys() []ecs.UserID { return p.heirs.Users }
 
-// HasMajority reports whether this peer hosts, and has not been out of touch with
-// half of the voters or more for seconds.
-func (p *Party) HasMajority() bool { return p.host != nil && p.host.lonely < lonelyAfter }
+// HasMajority reports whether this peer hosts, and no other can have been elected by now.
+func (p *Party) HasMajority() bool {
+	return p.host != nil && p.node.HasMajority(p.endpoint.Now().Sub(p.began))
+}
 
 // RoomKey returns a secret that every host of the session has, for as long as the
 // invite is not replaced, and a number that rises from each host to the next. A
@@ -147,15 +148,22 @@ func (p *Party) TakeOver() error {
 	case g == nil:
 		return ErrEnded
 	case g.conn != nil && g.conn.Silence() < election.Patience:
-		return ErrHostAlive
+		return hostAlive(g.conn.Silence())
 	case !g.fit() || !slices.Contains(p.node.Roll().Standbys, p.node.Self().ID):
 		return ErrNotStandby
 	}
 	p.now = p.endpoint.Now().Sub(p.began)
 	g.listenToHost()
 	if !p.node.Fork(p.now) {
-		return ErrHostAlive
+		return hostAlive(p.node.Silence(p.now))
 	}
 	g.migrate()
 	return nil
+}
+
+// hostAlive says how much longer a host must be silent to be taken for dead.
+func hostAlive(silence time.Duration) error {
+	const step = 100 * time.Millisecond
+	wait := (max(election.Patience-silence, 1) + step - 1).Truncate(step)
+	return fmt.Errorf("%w; ask it to hand over, or if it has just died, try again in %v", ErrHostAlive, wait)
 }

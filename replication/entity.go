@@ -55,7 +55,9 @@ type entity struct {
 	// entity has come up.
 	unlisted bool
 	// unloaded is set on a Placed entity that the network made before the game did.
-	unloaded   bool
+	unloaded bool
+	// asked is set from a guest's Request or Give until the game has an answer.
+	asked      bool
 	spawnEnd   uint64
 	toldWriter ecs.UserID
 

@@ -167,12 +167,14 @@ func (l *link) readWhole(r *reader) {
 	if r.failed {
 		return
 	}
-	carried := e.resync.carried
-	if !l.ready && !l.introducing {
+	carried, anew := e.resync.carried, !l.ready && !l.introducing
+	if anew {
 		l.introducing = true
 		l.sweep()
 	}
-	e.members.Whole(recovered)
+	if e.members.Whole(recovered); anew {
+		e.denyUnanswered()
+	}
 	if !carried {
 		e.game.Emit(Event{Kind: EventWorldComplete})
 	}

@@ -134,6 +134,7 @@ func (e *Engine) changeClaim(ent *entity, claim Claim) {
 		e.scanner.stale = true
 	}
 	if old.Owner != claim.Owner {
+		ent.asked = false
 		e.emitAbout(ent, Event{Kind: EventOwnerChanged, User: claim.Owner, Previous: old.Owner})
 	}
 }
@@ -213,6 +214,7 @@ func (e *Engine) sendRequests() {
 			e.journal.note(ent, newStep)
 			e.publishPending(false)
 		}
+		ent.asked = ent.asked || r.to != ent.claim.Owner
 		record := l.sending.appendUser(l.sending.appendID(l.begin(recordHandover), ent.id), r.to)
 		l.queue(binary.AppendUvarint(record, uint64(ent.epoch)))
 	}
@@ -252,7 +254,18 @@ func (e *Engine) handOver(ent *entity, by, to ecs.UserID) bool {
 
 func (e *Engine) denied(ent *entity) {
 	if ent != nil {
+		ent.asked = false
 		e.emitAbout(ent, Event{Kind: EventDenied, User: ent.claim.Owner})
+	}
+}
+
+// denyUnanswered refuses what was asked on a link that is lost. Call it once the
+// owners are as the next host has them, since the last may have granted it.
+func (e *Engine) denyUnanswered() {
+	for _, ent := range e.everyEntity() {
+		if ent.asked && !ent.lingers {
+			e.denied(ent)
+		}
 	}
 }
 

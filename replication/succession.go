@@ -109,6 +109,7 @@ func (e *Engine) Succeed(awaited []ecs.UserID) {
 			e.Assign(ent.id, Claim{Owner: ent.claim.Owner})
 		}
 	}
+	e.denyUnanswered()
 }
 
 func (s *shape) flowing() (set ecs.Set) {

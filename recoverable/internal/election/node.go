@@ -119,7 +119,10 @@ func (n *Node) SetFit(fit bool) { n.fit = fit }
 // Heard notes when the host was last heard.
 func (n *Node) Heard(at time.Duration) { n.heard = max(n.heard, at) }
 
-func (n *Node) orphaned(now time.Duration) bool { return n.office == nil && now-n.heard >= Patience }
+func (n *Node) orphaned(now time.Duration) bool { return n.office == nil && n.Silence(now) >= Patience }
+
+// Silence returns the time since a follower last heard its host.
+func (n *Node) Silence(now time.Duration) time.Duration { return now - n.heard }
 
 func (n *Node) sign(text []byte) Signature { return Signature(ed25519.Sign(n.key, text)) }
 
