@@ -16,15 +16,14 @@ const (
 	welcomeSize = 2*idSize + keySize + aeadTag
 )
 
-var suite = noise.NewCipherSuite(noise.DH25519, noise.CipherAESGCM, noise.HashSHA256)
-
 func keypair(private Key, public PublicKey) noise.DHKey {
 	return noise.DHKey{Private: private[:], Public: public[:]}
 }
 
 // handshake completes a Noise config with what all of ours share.
 func (e *Endpoint) handshake(config noise.Config) *noise.HandshakeState {
-	config.CipherSuite, config.Random = suite, e.entropy
+	config.CipherSuite = noise.NewCipherSuite(&curve{DHFunc: noise.DH25519}, noise.CipherAESGCM, noise.HashSHA256)
+	config.Random = e.entropy
 	config.Prologue = append([]byte{'t', 'a', 'n', 'd', 'e', 'm', protocolVersion}, e.game[:]...)
 	state, err := noise.NewHandshakeState(config)
 	if err != nil {
