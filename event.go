@@ -177,7 +177,7 @@ var (
 		recoverable.EventHostChanged: EventHostChanged,
 	}
 	engineEvents = [...]EventKind{
-		replication.EventSpawned: EventSpawned, replication.EventDespawned: EventDespawned,
+		replication.EventDespawned:    EventDespawned,
 		replication.EventOwnerChanged: EventOwnerChanged, replication.EventDenied: EventDenied,
 		replication.EventWorldComplete: EventWorldComplete, replication.EventRecovered: EventRecovered,
 		replication.EventWarning: EventWarning,
@@ -210,10 +210,6 @@ func (s *Session[E]) emitFromEngine(from replication.Event) {
 }
 
 func (s *Session[E]) emit(event Event[E]) {
-	if len(s.queued) == cap(s.queued) {
-		// A join or a load brings thousands, and append's small steps would copy them five times over.
-		s.queued = slices.Grow(s.queued, 3*len(s.queued))
-	}
-	s.queued = append(s.queued, event)
-	s.log(&s.queued[len(s.queued)-1])
+	s.events.queued = append(s.events.queued, event)
+	s.log(&s.events.queued[len(s.events.queued)-1])
 }

@@ -3,10 +3,8 @@ package tandem
 import (
 	"context"
 	"log/slog"
-	"slices"
 	"time"
 
-	"github.com/tandem/tandem/ecs"
 	"github.com/tandem/tandem/recoverable"
 	"github.com/tandem/tandem/replication"
 	"github.com/tandem/tandem/transport"
@@ -29,8 +27,7 @@ type Session[E comparable] struct {
 	users    userList
 	opened   time.Time
 
-	// queued holds the events for the next Receive, and returned those of the last.
-	queued, returned []Event[E]
+	events eventQueue[E]
 	// busy is set inside Receive and Send, from where hooks may call back.
 	busy                               bool
 	closed, simulated, borrowedProfile bool
@@ -61,13 +58,11 @@ func (s *Session[E]) Receive() []Event[E] {
 		s.emit(Event[E]{Kind: EventWarning, Err: ErrInHook})
 		return nil
 	}
-	s.dropStaleEvents()
+	s.events.dropStale(s.engine.Alive)
 	if err := s.receive(); err != nil {
 		s.emit(Event[E]{Kind: EventWarning, Err: err})
 	}
-	clear(s.returned)
-	s.queued, s.returned = s.returned[:0], s.queued
-	return s.returned
+	return s.events.take()
 }
 
 func (s *Session[E]) receive() error {
@@ -84,15 +79,6 @@ func (s *Session[E]) receive() error {
 		return nil
 	}
 	return s.engine.Receive(s.now())
-}
-
-// dropStaleEvents removes those, queued in the last tick, whose entities the game
-// has removed since.
-func (s *Session[E]) dropStaleEvents() {
-	var none E
-	s.queued = slices.DeleteFunc(s.queued, func(event Event[E]) bool {
-		return event.Entity != none && event.Kind != EventDespawned && !s.engine.Alive(ecs.Untyped(event.Entity))
-	})
 }
 
 // Send ends a tick. It finds what has changed in the world, and sends that and

@@ -1,8 +1,6 @@
 package tandem
 
 import (
-	"slices"
-
 	"github.com/tandem/tandem/ecs"
 	"github.com/tandem/tandem/replication"
 	"github.com/tandem/tandem/snapshot"
@@ -13,7 +11,12 @@ type game[E comparable] struct{ *Session[E] }
 
 func (g game[E]) Emit(event replication.Event) { g.emitFromEngine(event) }
 
-func (g game[E]) Expect(events int) { g.queued = slices.Grow(g.queued, events) }
+func (g game[E]) Spawned(entities []ecs.Entity, owner UserID) {
+	g.events.addSpawns(entities, owner)
+	for i := 0; g.logger != nil && i < len(entities); i++ {
+		g.log(&Event[E]{Kind: EventSpawned, User: owner})
+	}
+}
 
 func (g game[E]) Deliver(kind int, from UserID, payload []byte, doubt bool) error {
 	envelope, err := g.post.boxes[kind].open(payload, g.engine.Refs())

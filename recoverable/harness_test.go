@@ -46,7 +46,7 @@ type noGame struct{}
 func (noGame) Emit(replication.Event)                                {}
 func (noGame) Deliver(int, ecs.UserID, []byte, bool) error           { return nil }
 func (noGame) RunHooks()                                             {}
-func (noGame) Expect(int)                                            {}
+func (noGame) Spawned([]ecs.Entity, ecs.UserID)                      {}
 func (noGame) AllowSpawn(ecs.UserID, ecs.Entity) bool                { return true }
 func (noGame) AllowHandover(_ replication.Handover, usual bool) bool { return usual }
 

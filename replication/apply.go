@@ -154,6 +154,9 @@ func (e *Engine) restoreLanes(t *table, part *part) {
 	column := part.pageColumn()
 	for i := range t.chunks {
 		runs, dirty := t.runs(i), t.chunks[i].forced
+		if t.mine {
+			dirty = 0 // what is new in the world waits to be captured
+		}
 		for j := range runs {
 			r := &runs[j]
 			dirty |= r.page.fresh[column] >> (r.to % rows) & r.mask() << (r.from % rows)

@@ -11,10 +11,17 @@ import (
 // An ID is its difference from the one before.
 type dictionary struct {
 	lastID       ID
+	run          runEnd
 	names        []ecs.UserID
 	shapes       []*shape
 	nameNumbers  map[ecs.UserID]int
 	shapeNumbers map[*shape]int
+}
+
+// runEnd is the header of the latest run of a page's entities, and the ID after its last.
+type runEnd struct {
+	next ID
+	header
 }
 
 func (d *dictionary) appendID(dst []byte, id ID) []byte {

@@ -120,7 +120,7 @@ type Engine struct {
 	masks    []uint64
 	hashed   []uint32
 	spans    []trail.Span
-	created  [1]ecs.Entity
+	created  [rows]ecs.Entity
 	lastUser ecs.UserID
 }
 

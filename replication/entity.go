@@ -170,19 +170,33 @@ func (r *registry) newID() ID {
 	}
 }
 
-// newEntity allocates in slabs, as a join makes thousands at once.
-func (r *registry) newEntity(id ID) *entity {
-	if len(r.slab) == 0 {
-		r.slab = make([]entity, 32)
+// newEntities allocates in slabs, as a join makes thousands at once.
+func (r *registry) newEntities(n int) []entity {
+	const slab = 32
+	if n >= slab {
+		return make([]entity, n)
 	}
-	ent := &r.slab[0]
-	r.slab = r.slab[1:]
+	if len(r.slab) < n {
+		r.slab = make([]entity, slab)
+	}
+	entities := r.slab[:n]
+	r.slab = r.slab[n:]
+	return entities
+}
+
+func (r *registry) newEntity(id ID) *entity {
+	ent := &r.newEntities(1)[0]
 	ent.id = id
 	return ent
 }
 
-// list makes an entity known by its ID.
+// list makes an entity known by its ID, and counts it.
 func (r *registry) list(ent *entity) {
+	r.index(ent)
+	r.tally(ent, 1)
+}
+
+func (r *registry) index(ent *entity) {
 	b := r.block(ent.id)
 	if b == nil {
 		b = &block{number: ent.id / 64}
@@ -190,7 +204,6 @@ func (r *registry) list(ent *entity) {
 	}
 	b.entities[ent.id%64] = ent
 	b.used++
-	r.tally(ent, 1)
 }
 
 func (r *registry) unlist(ent *entity) {
@@ -217,15 +230,19 @@ func (r *registry) tally(ent *entity, n int) {
 // attach makes an entity known by its local entity, and gives it a new serial.
 func (r *registry) attach(ent *entity, local ecs.Entity) {
 	r.detach(ent)
+	r.know(ent, local)
+	r.writeSerial(ent)
+}
+
+func (r *registry) know(ent *entity, local ecs.Entity) {
 	ent.local = local
 	i := int(r.world.Index(local))
 	if i >= len(r.byIndex) {
-		r.byIndex = append(r.byIndex, make([]*entity, i+1-len(r.byIndex))...)
+		r.byIndex = append(r.byIndex, make([]*entity, i+1)...) // twice as long
 	}
 	r.byIndex[i] = ent
 	r.serial = max(r.serial+1, 1)
 	ent.serial = r.serial
-	r.writeSerial(ent)
 }
 
 func (r *registry) writeSerial(ent *entity) {

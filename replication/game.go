@@ -6,8 +6,8 @@ import "github.com/tandem/tandem/ecs"
 type Game interface {
 	// Emit queues an event.
 	Emit(Event)
-	// Expect says that so many events are about to come.
-	Expect(events int)
+	// Spawned queues the news that entities of one owner's have appeared.
+	Spawned(entities []ecs.Entity, owner ecs.UserID)
 	// Deliver queues a message, or with doubt set, the news that one of ours may
 	// not have arrived. The payload is valid during the call.
 	Deliver(kind int, from ecs.UserID, payload []byte, doubt bool) error
@@ -62,8 +62,7 @@ type EventKind uint8
 
 // The kinds of event, with the fields that each sets.
 const (
-	EventSpawned       EventKind = iota // Entity, User (the owner)
-	EventDespawned                      // Entity, User, Reason
+	EventDespawned     EventKind = iota // Entity, User (the owner), Reason
 	EventOwnerChanged                   // Entity, User, Previous
 	EventDenied                         // Entity, User (who owns it still)
 	EventWorldComplete                  //

@@ -93,7 +93,7 @@ type peer struct {
 }
 
 func (p *peer) Emit(Event)                                {}
-func (p *peer) Expect(int)                                {}
+func (p *peer) Spawned([]ecs.Entity, ecs.UserID)          {}
 func (p *peer) RunHooks()                                 {}
 func (p *peer) AllowSpawn(ecs.UserID, ecs.Entity) bool    { return true }
 func (p *peer) AllowHandover(_ Handover, usual bool) bool { return usual }

@@ -25,6 +25,8 @@ type state struct {
 	source    *inbound
 	sourceRow uint8
 	stamp     uint32
+	// stamps has every row's, in a record of a whole page.
+	stamps []uint32
 }
 
 func (s *state) reset(shape *shape) {
@@ -138,14 +140,15 @@ func readExtras(r *reader, s *state) {
 
 func (l *link) readPage(r *reader) error {
 	shape := l.receiving.readShape(r, l.engine)
-	seed, left := r.bytes(maxRecord), r.uint64()
 	if r.failed {
 		return nil
 	}
-	mirror, err := l.receiver.Seed(seed)
+	mirror, rest, err := l.receiver.Seed(r.data)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrProtocol, err)
 	}
+	r.data = rest
+	left := ^r.uvarint()
 	s := &l.engine.incoming
 	s.reset(shape)
 	if s.source = l.inboundPage(mirror.ID(), shape); s.source == nil || !slices.Equal(mirror.Widths(), shape.widths) {
@@ -154,27 +157,52 @@ func (l *link) readPage(r *reader) error {
 	for i := range shape.parts {
 		s.columns[i] = mirror.Column(shape.parts[i].pageColumn())
 	}
-	stamps := mirror.Column(stampColumn)
+	s.stamps = mirror.Column(stampColumn)
 	for left != 0 && l.wire != nil {
-		length := r.upTo(uint64(bits.OnesCount64(left)))
-		l.readHeader(r, s)
-		if length == 0 {
+		length := int(r.byte())
+		if length&runGoesOn != 0 {
+			length, s.id, s.header = length&^runGoesOn, l.receiving.run.next, l.receiving.run.header
+		} else {
+			l.readHeader(r, s)
+		}
+		if length == 0 || length > bits.OnesCount64(left) || r.failed {
 			r.fail()
 			return nil
 		}
+		l.receiving.run = runEnd{s.id + ID(length), s.header}
+		run := left
 		for range length {
-			s.row = uint8(bits.TrailingZeros64(left))
-			s.sourceRow, s.stamp = s.row, stamps[s.row]
-			if readExtras(r, s); r.failed {
-				return nil
-			}
-			if err := l.accept(s); err != nil {
-				return err
-			}
-			l.credit -= itemCost
 			left &= left - 1
-			s.id++
 		}
+		if err := l.readRun(r, s, run&^left); err != nil || r.failed {
+			return err
+		}
+	}
+	return nil
+}
+
+// readRun accepts some rows of a page, which share a header and have IDs from s.id on.
+func (l *link) readRun(r *reader, s *state, run uint64) error {
+	e := l.engine
+	var room [rows]ID
+	ids := room[:bits.OnesCount64(run)]
+	for i := range ids {
+		ids[i] = s.id + ID(i)
+	}
+	l.credit -= len(ids) * itemCost
+	if !e.hosting && !l.closed && !e.mayWrite(s.claim) && e.plain(s) && e.strangers(ids) {
+		e.enterCrowd(s, ids, run)
+		return nil
+	}
+	for row := range each(run) {
+		s.row, s.sourceRow, s.stamp = uint8(row), uint8(row), s.stamps[row]
+		if readExtras(r, s); r.failed {
+			return nil
+		}
+		if err := l.accept(s); err != nil {
+			return err
+		}
+		s.id++
 	}
 	return nil
 }

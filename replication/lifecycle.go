@@ -180,7 +180,7 @@ func (e *Engine) vanished(ent *entity) {
 
 // create puts an entity into the world, with zero values.
 func (e *Engine) create(ent *entity) {
-	e.world.Create(ent.wanted(), e.created[:])
+	e.world.Create(ent.wanted(), e.created[:1])
 	e.entities.attach(ent, e.created[0])
 	e.writeOwner(ent)
 	e.refs.moved()
@@ -189,7 +189,8 @@ func (e *Engine) create(ent *entity) {
 
 func (e *Engine) emitSpawned(ent *entity) {
 	if !ent.shape.resource {
-		e.emitAbout(ent, Event{Kind: EventSpawned, User: ent.claim.Owner})
+		ent.mentioned, e.created[0] = e.receives, ent.local
+		e.game.Spawned(e.created[:1], ent.claim.Owner)
 	}
 }
 

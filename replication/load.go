@@ -220,7 +220,6 @@ func (e *Engine) install(world *savedWorld, pages []loadedPage) {
 	for i := range pages {
 		total += len(pages[i].ids)
 	}
-	e.game.Expect(total + rows) // and those that a session starts with
 	e.entities.byIndex = slices.Grow(e.entities.byIndex, total+1)
 	for i := range pages {
 		e.installPage(&pages[i])
@@ -236,7 +235,19 @@ func (e *Engine) install(world *savedWorld, pages []loadedPage) {
 	}
 	e.adoptUnclaimed()
 	e.scan()
+	e.restoreLoaded()
 	e.apply()
+}
+
+// restoreLoaded gives the world the values of this peer's own crowds.
+func (e *Engine) restoreLoaded() {
+	for _, t := range e.scanner.tables {
+		for i := 0; t.mine && e.current(t) && i < len(t.shape.parts); i++ {
+			if part := &t.shape.parts[i]; part.flows && part.lanes > 0 {
+				e.restoreLanes(t, part)
+			}
+		}
+	}
 }
 
 func (e *Engine) installPage(page *loadedPage) {
@@ -244,8 +255,17 @@ func (e *Engine) installPage(page *loadedPage) {
 	s.reset(page.shape)
 	copy(s.columns, page.columns)
 	for _, run := range page.claims {
+		s.claim = run.Claim
+		if ids := page.ids[s.row:][:run.Rows]; e.plain(s) && e.strangers(ids) {
+			crowd := e.enterCrowd(s, ids, (1<<run.Rows-1)<<s.row)
+			for i := range crowd {
+				e.markLoaded(&crowd[i])
+			}
+			s.row += uint8(run.Rows)
+			continue
+		}
 		for range run.Rows {
-			s.id, s.claim = page.ids[s.row], run.Claim
+			s.id = page.ids[s.row]
 			for i := range s.shape.parts {
 				if s.targets[i] = 0; int(s.row) < len(page.targets[i]) {
 					s.targets[i] = page.targets[i][s.row]
@@ -257,14 +277,19 @@ func (e *Engine) installPage(page *loadedPage) {
 			if e.entities.byID(s.id) == nil {
 				ent := e.enter(s)
 				e.refs.gain(ent)
-				// No peer is here to be told, so only where it belongs may be news.
-				if ent.markPublished(); ent.home.restricted || s.shape.set.Has(priority) {
-					e.journal.note(ent, newClaim)
-				}
+				e.markLoaded(ent)
 				e.watchAdded(ent, s.shape.set)
 				e.emitSpawned(ent)
 			}
 			s.row++
 		}
+	}
+}
+
+// markLoaded takes an entity for published. No peer is here to be told, so only
+// where it belongs may be news.
+func (e *Engine) markLoaded(ent *entity) {
+	if ent.markPublished(); ent.home.restricted || ent.shape.set.Has(priority) {
+		e.journal.note(ent, newClaim)
 	}
 }

@@ -142,13 +142,15 @@ func (l *link) appendExtras(record []byte, ent *entity, v view) []byte {
 	return record
 }
 
+// runGoesOn, in a run's length, stands for a header: the run goes on where the one before ended.
+const runGoesOn = 0x80
+
 // tellPage queues a record with a whole page, which becomes the peer's baseline.
 // Its entities come in runs that share a header and have consecutive IDs.
 func (l *link) tellPage(p *page) {
 	e := l.engine
-	e.buffer = l.sender.Seed(e.buffer[:0], p.values)
-	record := appendBytes(l.sending.appendShape(l.begin(recordPage), p.shape), e.buffer)
-	record = binary.LittleEndian.AppendUint64(record, p.used)
+	record := l.sender.Seed(l.sending.appendShape(l.begin(recordPage), p.shape), p.values)
+	record = binary.AppendUvarint(record, ^p.used)
 	for left := p.used; left != 0; {
 		first := p.entities[bits.TrailingZeros64(left)]
 		h, length := l.header(first), 0
@@ -158,7 +160,12 @@ func (l *link) tellPage(p *page) {
 			}
 			length++
 		}
-		record = l.appendHeader(append(record, byte(length)), first.id, h)
+		if d := &l.sending; d.run == (runEnd{first.id, h}) {
+			record = append(record, byte(length)|runGoesOn)
+		} else {
+			record = l.appendHeader(append(record, byte(length)), first.id, h)
+		}
+		l.sending.run = runEnd{first.id + ID(length), h}
 		for range length {
 			record = l.appendExtras(record, p.entities[bits.TrailingZeros64(left)], view{secrets: true})
 			left &= left - 1

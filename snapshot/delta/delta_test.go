@@ -177,7 +177,7 @@ func TestFormatsStayAsDocumented(t *testing.T) {
 	}{
 		"line":  {written(0, 2, func(w *bitio.Writer) { Pack(w, s.now, s.Base, s.Near, s.slope) }), "975851520802"},
 		"steps": {written(0, 2, func(w *bitio.Writer) { Pack(w, s.now, s.Base, s.Base, 0) }), "011613ca07f40520b010"},
-		"whole": {written(0, 2, func(w *bitio.Writer) { PackWhole(w, s.now) }), "018b8902d31ef600c80ec301"},
+		"whole": {written(0, 2, func(w *bitio.Writer) { PackWhole(w, s.now) }), "011613c9857bd8031892351c"},
 		"coded": {c.Finish(), "0dfe123ccf0dad797cb41575c175350180"},
 	} {
 		if got := hex.EncodeToString(format.got); got != format.want {

@@ -153,13 +153,13 @@ func readValues(r *bitio.Reader, rows uint64, now []uint32, low uint) {
 func writeWidth(w *bitio.Writer, largest uint32) uint {
 	code := min(uint(bits.Len32(largest)), 31)
 	w.Write(uint64(code), widthBits)
-	return code + (code+1)>>widthBits
+	return widen(code)
 }
 
-func readWidth(r *bitio.Reader) uint {
-	code := uint(r.Read(widthBits))
-	return code + (code+1)>>widthBits
-}
+func readWidth(r *bitio.Reader) uint { return widen(uint(r.Read(widthBits))) }
+
+// widen returns the least width that can be written, and is not under this one.
+func widen(width uint) uint { return min(width+(width+1)>>widthBits, 32) }
 
 // writeSet writes a set of rows that is not empty.
 func writeSet(w *bitio.Writer, rows uint64) {

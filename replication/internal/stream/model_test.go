@@ -154,9 +154,9 @@ func (w *world) deliverRecords(p *peer) {
 			}
 			p.dropped[id] = true
 		} else {
-			m, err := p.receiver.Seed(data)
-			if err != nil {
-				w.Fatal(err)
+			m, rest, err := p.receiver.Seed(data)
+			if err != nil || len(rest) > 0 {
+				w.Fatal(err, rest)
 			}
 			for c := range m.Widths() {
 				p.applied[m.ID()] = append(p.applied[m.ID()], slices.Clone(m.Column(c)))

@@ -104,10 +104,15 @@ func (r *Receiver) create(id PageID, m *Mirror) (*Mirror, error) {
 }
 
 func (r *Receiver) readWhole(id PageID, m *Mirror) error {
-	err := r.readWidths(r.in.Uvarint(), func() uint64 { return r.in.Read(8) })
-	if err == nil {
-		m, err = r.create(id, m)
+	if err := r.readWidths(r.in.Uvarint(), func() uint64 { return r.in.Read(8) }); err != nil {
+		return err
 	}
+	return r.readColumns(id, m)
+}
+
+// readColumns reads the rest of a whole page, whose widths are in r.widths.
+func (r *Receiver) readColumns(id PageID, m *Mirror) error {
+	m, err := r.create(id, m)
 	if err != nil {
 		return err
 	}

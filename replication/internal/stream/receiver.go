@@ -19,6 +19,7 @@ type Receiver struct {
 	first      moment // stands in for tick until a page has arrived whole
 	dropped    serial // payloads before this may name pages that have been dropped
 	arrivals   arrivals
+	lastSeed   lastSeed
 
 	lessons   [maxLesson + 1]lesson // by serial
 	unlearned serial                // lessons before this have been freed
@@ -116,40 +117,6 @@ func (r *Receiver) read(payload []byte) (serial, error) {
 		s = 0
 	}
 	return s, err
-}
-
-// Seed takes what Sender.Seed wrote, and returns the new page's copy.
-func (r *Receiver) Seed(seed []byte) (*Mirror, error) {
-	m, err := r.readSeed(seed)
-	if errors.Is(err, ErrTooLarge) && r.shed() {
-		m, err = r.readSeed(seed)
-	}
-	return m, err
-}
-
-func (r *Receiver) readSeed(seed []byte) (*Mirror, error) {
-	if len(seed) > maxCutBytes {
-		return nil, ErrCorrupt
-	}
-	r.in.Reset(seed)
-	kind, tick, id := r.in.Read(8), r.moment(Tick(r.in.Read(32))), PageID(r.in.Uvarint())
-	if kind != kindSeed || r.mirrors[id] != nil {
-		return nil, ErrCorrupt
-	}
-	defer r.discard()
-	if err := r.readWhole(id, nil); err != nil {
-		return nil, err
-	}
-	if !r.in.Done() {
-		return nil, ErrCorrupt
-	}
-	m := r.pages[0].mirror
-	r.apply(tick)
-	r.changed = r.changed[:len(r.changed)-1]
-	m.report(&r.pool)
-	r.arrivals.seeds++
-	r.arrivals.owed = true
-	return m, nil
 }
 
 // Drop takes what Sender.Drop wrote, forgets that page, and returns its name.

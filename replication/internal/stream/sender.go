@@ -20,6 +20,7 @@ type Sender struct {
 
 	seeding    ring[*link] // in order, those whose seeds are unacknowledged
 	seedsAcked uint64
+	lastSeed   lastSeed
 
 	flights
 	silent    bool // nothing is heard from the peer, so history need not wait for it
@@ -58,24 +59,6 @@ func (s *Sender) Add(p *Page) {
 	p.linked++
 	s.links = append(s.links, l)
 	s.enqueue(l)
-}
-
-// Seed adds p, which must be new to s and not edited since Commit, and appends
-// its whole state for Receiver.Seed. That becomes the first baseline. Seeds and
-// drops must reach the Receiver once each, and in order.
-func (s *Sender) Seed(dst []byte, p *Page) []byte {
-	s.Add(p)
-	l, now := p.links[s.index], s.source.now
-	l.seeding, l.base, l.acked, l.sent = true, now, 1, now
-	s.seeding.push(l)
-
-	start := len(dst)
-	dst = append(dst, kindSeed)
-	dst = binary.LittleEndian.AppendUint32(dst, uint32(now))
-	dst = binary.AppendUvarint(dst, uint64(p.id))
-	dst = append(dst, s.source.bytes(p.block(l, baselines{}))...)
-	l.bytes += uint32(len(dst) - start)
-	return dst
 }
 
 // Drop stops sending p for good, and appends the news for Receiver.Drop.

@@ -254,7 +254,7 @@ func TestReceiverRefusesMoreThanItsBound(t *testing.T) {
 	glide(page, 0)
 	w.commit()
 	r := NewReceiver(8 << 10)
-	if _, err := r.Seed(w.NewSender().Seed(nil, page)); !errors.Is(err, ErrTooLarge) || r.held() != 0 || r.Mirror(page.ID()) != nil {
+	if _, _, err := r.Seed(w.NewSender().Seed(nil, page)); !errors.Is(err, ErrTooLarge) || r.held() != 0 || r.Mirror(page.ID()) != nil {
 		t.Errorf("got %v, holding %d bytes", err, r.held())
 	}
 }
@@ -336,7 +336,7 @@ func transcript(t testing.TB) (messages [][]byte) {
 	copy(page.Edit(1), []uint32{1000, 1003, 1001})
 	w.commit()
 	keep(s.Seed(nil, page))
-	if _, err := r.Seed(messages[0]); err != nil {
+	if _, _, err := r.Seed(messages[0]); err != nil {
 		t.Fatal(err)
 	}
 	s.Send(time.Second, 1000, 1000, keep)
@@ -369,11 +369,11 @@ func TestWireFormatStaysAsDocumented(t *testing.T) {
 		got = append(got, hex.EncodeToString(message))
 	}
 	want := []string{
-		"130403020100020102262ce80b0e00", // seed
-		"12",                             // probe
-		"80010004080c15d090b3c225",       // coded, from an untaught model
-		"800206877338",                   // coded, from the model that that left
-		"1003000000070302010201010600",   // packed
+		"1303040302010201024a1017f4390000", // seed
+		"12",                               // probe
+		"80010004080c15d090b3c225",         // coded, from an untaught model
+		"800206877338",                     // coded, from the model that that left
+		"1003000000070302010201010600",     // packed
 		"110400000008030201002b1900020101857c0000004000000040000000400000004000000040", // two pieces
 		"110400000008030201002b1901000000400000004000000040000000c00100",
 		"150100040000000104", // ack
@@ -398,7 +398,7 @@ func FuzzReceiver(f *testing.F) {
 				t.Fatalf("changed despite %v", err)
 			}
 			r.Changed()
-			_, _ = r.Seed(data)
+			_, _, _ = r.Seed(data)
 			_, _ = r.Drop(data)
 			if ack := r.AppendAck(nil); len(ack) > 128 || r.held() > bound {
 				t.Fatalf("an ack of %d bytes, holding %d", len(ack), r.held())
