@@ -4,12 +4,16 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 )
 
 const module = "github.com/tandem/tandem"
+
+// bindings holds the start of the import paths of each binding's ECS.
+var bindings = map[string]string{"ecs/arche": "github.com/mlange-42/arche/", "ecs/ark": "github.com/mlange-42/ark/"}
 
 // layer returns a folder's row in docs/architecture.md, counted from the bottom,
 // and the part of the project that it belongs to.
@@ -45,8 +49,10 @@ func TestPackagesImportOnlyFromTheRowsBelow(t *testing.T) {
 		row, part := layer(folder)
 		for _, spec := range file.Imports {
 			imported := strings.Trim(spec.Path.Value, `"`)
-			if strings.Contains(imported, "mlange-42/arche") && row < 7 && folder != "ecs/arche" {
-				t.Errorf("%s imports arche", path)
+			for binding, library := range bindings {
+				if strings.HasPrefix(imported, library) && (row < 7 || folder == "tandemtest") && folder != binding {
+					t.Errorf("%s imports %s", path, library)
+				}
 			}
 			if rest, ours := strings.CutPrefix(imported, module); ours {
 				if below, other := layer(filepath.ToSlash(filepath.Clean("./" + rest))); below >= row && other != part {
@@ -58,5 +64,15 @@ func TestPackagesImportOnlyFromTheRowsBelow(t *testing.T) {
 	}))
 	if files < 50 {
 		t.Errorf("only %d files were read", files)
+	}
+}
+
+func TestAGameLinksOnlyItsOwnECS(t *testing.T) {
+	for binding := range bindings {
+		packages, err := exec.Command("go", "list", "-deps", ".", "./tandemtest", "./"+binding).Output()
+		check(t, err)
+		for other, library := range bindings {
+			equal(t, "a game with "+binding+" links "+library, strings.Contains(string(packages), library), other == binding)
+		}
 	}
 }

@@ -32,11 +32,12 @@ type World interface {
 	Create(components Set, entities []Entity)
 	// Remove removes an entity.
 	Remove(e Entity)
-	// Change adds and removes components.
+	// Change adds and removes components. One that is in both sets stays. A new
+	// relation has no target.
 	Change(e Entity, add, remove Set)
 	// Get returns the memory of a component, or nil.
 	Get(e Entity, c Component) []byte
-	// Target returns the target of a relation.
+	// Target returns the target of a relation, which may have died since.
 	Target(e Entity, relation Component) Entity
 	// SetTarget points a relation at a living entity, or at zero.
 	SetTarget(e Entity, relation Component, target Entity)

@@ -182,7 +182,8 @@ func (c *compiler) number(n *node, s scope) (err error) {
 func (c *compiler) fields(n *node, s scope) error {
 	n.shape = shapeStruct
 	for f := range n.typ.Fields() {
-		if f.Name == "_" {
+		// An embedded empty struct is a marker, and each ECS has its own for a relation.
+		if f.Name == "_" || f.Anonymous && f.Type.Kind() == reflect.Struct && f.Type.NumField() == 0 {
 			continue
 		}
 		path := fullPath(n.path, f.Name)

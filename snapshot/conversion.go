@@ -65,7 +65,9 @@ func (m *Migration) match(from, to *node) *conversion {
 		c.kids = make([]*conversion, len(to.kids))
 		for index, old := range from.kids {
 			if i := slices.IndexFunc(to.kids, func(k *node) bool { return k.name() == old.name() }); i < 0 {
-				m.drop(old.path)
+				if old.shape != shapeStruct || len(old.kids) > 0 { // an empty struct held nothing to lose
+					m.drop(old.path)
+				}
 			} else if c.kids[i] = m.match(old, to.kids[i]); c.kids[i] != nil {
 				c.kids[i].index = index
 			}

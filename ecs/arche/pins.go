@@ -13,8 +13,6 @@ import (
 // fills the gap with the table's last entity in the same way. A collection that is
 // under way can then miss what their components point to, and free it. So for as
 // long as a move of ours takes, typed copies of those components keep that alive.
-//
-// Invariant: a pointer given to reflect.NewAt comes from arche, for that same type.
 
 // pins holds the copies, for every component of the game that has pointers.
 type pins struct {
@@ -51,7 +49,7 @@ func (w *world) hold(entity arche.Entity) {
 	}
 	for _, pin := range p.held {
 		for i, value := range [...]unsafe.Pointer{w.arche.Get(entity, pin.id), last.Get(pin.id)} {
-			pin.copies.Index(i).Set(reflect.NewAt(pin.typ, value).Elem())
+			pin.copies.Index(i).Set(typed(pin.typ, value))
 		}
 	}
 	last.Close()

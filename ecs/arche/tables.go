@@ -54,7 +54,8 @@ func (w *world) Tables() []*ecs.Table {
 		t.Len = t.measure(left)
 		for c := range t.Components.All() {
 			column := &w.columns[c]
-			t.Columns[c] = memory(query.Get(column.id), t.Len*column.size)
+			id, _ := column.idIn(&t.key.mask)
+			t.Columns[c] = memory(query.Get(id), t.Len*column.size)
 		}
 		ts.listed = append(ts.listed, &t.Table)
 		left -= t.Len

@@ -37,6 +37,7 @@ type column struct {
 	id       arche.ID
 	size     int
 	relation bool
+	standIn  *standIn // nil until a relation needs one
 }
 
 type world struct {
@@ -47,8 +48,9 @@ type world struct {
 	untagged  untaggedFilter
 	pins      pins
 	// relations are those among the world's component types that are known so far.
-	relations []arche.ID
-	known     arche.Mask
+	relations   []arche.ID
+	known       arche.Mask
+	hasStandIns bool
 
 	// The latest answer of setOf: entities come in runs of one archetype.
 	lastMask arche.Mask
@@ -68,9 +70,10 @@ func (w *world) Use(types []reflect.Type, tags ecs.Set) (relations ecs.Set, err 
 	for i, t := range types {
 		id := arche.TypeID(w.arche, t)
 		info, _ := arche.ComponentInfo(w.arche, id)
-		w.columns = append(w.columns, column{t, id, int(t.Size()), info.IsRelation})
+		w.columns = append(w.columns, column{typ: t, id: id, size: int(t.Size()), relation: info.IsRelation})
 		if info.IsRelation {
 			relations.Add(ecs.Component(i))
+			w.findStandIn(&w.columns[i])
 		}
 	}
 	w.untagged.spawned = w.columns[0].id
@@ -121,7 +124,7 @@ func (w *world) setOf(mask arche.Mask) ecs.Set {
 	if mask != w.lastMask {
 		w.lastMask, w.lastSet = mask, ecs.Set{}
 		for c := range w.columns {
-			if mask.Get(w.columns[c].id) {
+			if _, has := w.columns[c].idIn(&mask); has {
 				w.lastSet.Add(ecs.Component(c))
 			}
 		}
@@ -159,10 +162,13 @@ func (w *world) Change(e ecs.Entity, add, remove ecs.Set) {
 	}
 	mask := w.arche.Mask(entity)
 	w.remove = w.remove[:0]
+	remove = remove.Without(add)
 	for c := range remove.All() {
-		if id := w.columns[c].id; mask.Get(id) {
-			w.remove = append(w.remove, id)
-			mask.Set(id, false)
+		column := &w.columns[c]
+		w.listRemoved(column.id, &mask)
+		if column.standIn != nil {
+			w.listRemoved(column.standIn.value, &mask)
+			w.listRemoved(column.standIn.target, &mask)
 		}
 	}
 	w.listAdded(add, mask)
@@ -171,44 +177,32 @@ func (w *world) Change(e ecs.Entity, add, remove ecs.Set) {
 		w.arche.Exchange(entity, w.add, w.remove)
 		w.letGo()
 	}
+	if w.hasStandIns && len(w.remove) > 0 {
+		w.promote(e)
+	}
 }
 
-// listAdded fills w.add with the components that an entity with the given mask
-// can take. arche allows one relation for each entity, and panics on a second.
+func (w *world) listRemoved(id arche.ID, mask *arche.Mask) {
+	if mask.Get(id) {
+		w.remove = append(w.remove, id)
+		mask.Set(id, false)
+	}
+}
+
+// listAdded fills w.add with the components that an entity with the given mask lacks.
 func (w *world) listAdded(components ecs.Set, mask arche.Mask) {
 	w.add = w.add[:0]
 	for c := range components.All() {
 		column := &w.columns[c]
-		if mask.Get(column.id) || column.relation && w.hasRelation(&mask) {
-			continue
-		}
-		w.add = append(w.add, column.id)
-		mask.Set(column.id, true)
-	}
-}
-
-func (w *world) hasRelation(mask *arche.Mask) bool {
-	_, ok := w.relationIn(mask)
-	return ok
-}
-
-// relationIn finds the relation in a mask, whether tandem uses it or not.
-func (w *world) relationIn(mask *arche.Mask) (arche.ID, bool) {
-	if !w.known.Contains(mask) {
-		w.relations = w.relations[:0]
-		for _, id := range arche.ComponentIDs(w.arche) {
-			w.known.Set(id, true)
-			if info, _ := arche.ComponentInfo(w.arche, id); info.IsRelation {
-				w.relations = append(w.relations, id)
-			}
+		switch _, has := column.idIn(&mask); {
+		case has:
+		case !column.relation || !w.hasRelation(&mask):
+			w.add = append(w.add, column.id)
+			mask.Set(column.id, true)
+		case w.makeStandIn(column):
+			w.add = append(w.add, column.standIn.value, column.standIn.target)
 		}
 	}
-	for _, id := range w.relations {
-		if mask.Get(id) {
-			return id, true
-		}
-	}
-	return arche.ID{}, false
 }
 
 func (w *world) Get(e ecs.Entity, c ecs.Component) []byte {
@@ -217,29 +211,11 @@ func (w *world) Get(e ecs.Entity, c ecs.Component) []byte {
 		return nil
 	}
 	column := &w.columns[c]
-	return memory(w.arche.GetUnchecked(entity, column.id), column.size)
-}
-
-func (w *world) Target(e ecs.Entity, relation ecs.Component) ecs.Entity {
-	entity, alive := w.living(e)
-	if id := w.columns[relation].id; alive && w.arche.Has(entity, id) {
-		return ecs.Untyped(w.arche.Relations().Get(entity, id))
+	p := w.arche.GetUnchecked(entity, column.id)
+	if p == nil && column.standIn != nil {
+		p = w.arche.GetUnchecked(entity, column.standIn.value)
 	}
-	return 0
-}
-
-func (w *world) SetTarget(e ecs.Entity, relation ecs.Component, target ecs.Entity) {
-	entity, alive := w.living(e)
-	if id := w.columns[relation].id; alive && w.arche.Has(entity, id) {
-		to, alive := w.living(target)
-		// arche panics on removing the last entity that is its own target.
-		if !alive || to == entity {
-			to = arche.Entity{}
-		}
-		w.hold(entity)
-		w.arche.Relations().Set(entity, id, to)
-		w.letGo()
-	}
+	return memory(p, column.size)
 }
 
 func (w *world) resourceID(c ecs.Component) arche.ResID {
