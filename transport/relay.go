@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/tandem/tandem/transport/internal/turnclient"
@@ -93,6 +94,8 @@ func (e *Endpoint) maintainRelay() {
 		e.dropRelay()
 	case r.socket == nil:
 		e.needRelay()
+	case r.allocation.Worn() && !slices.ContainsFunc(e.conns, func(c *Conn) bool { return c.route.socket == r.socket }):
+		e.renewRelay()
 	case !r.checking:
 		r.checking = true
 		allocation := r.allocation
@@ -174,7 +177,7 @@ func (e *Endpoint) allocated(server Relay, allocation *turnclient.Allocation, er
 	return true
 }
 
-// renewRelay replaces an allocation that was made from an address now lost.
+// renewRelay replaces an allocation that is worn, or was made from an address now lost.
 func (e *Endpoint) renewRelay() {
 	if e.relay.socket != nil {
 		e.dropRelay()
