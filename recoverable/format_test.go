@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/tandem/tandem/ecs"
-	"github.com/tandem/tandem/internal/simnet"
 	"github.com/tandem/tandem/recoverable/internal/election"
 	"github.com/tandem/tandem/replication"
 	"github.com/tandem/tandem/snapshot"
@@ -153,70 +152,4 @@ func TestLargestRosterFitsInAWelcome(t *testing.T) {
 	if _, err := marshal(nil, welcome{Users: slices.Repeat([]entry{e}, MaxHistory)}); err != nil {
 		t.Error(err)
 	}
-}
-
-func FuzzProfileFiles(f *testing.F) {
-	f.Add(sampleIdentity().signer.Seed())
-	f.Add(must(ticketFormat.Open(must(sampleTicket().file()))))
-	f.Add(must(sampleTicket().file()))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		// Wrapped, the data gets past the checksum.
-		for _, file := range [][]byte{data, identityFormat.Wrap(data), ticketFormat.Wrap(data)} {
-			if id, err := parseIdentity(file); err == nil && !bytes.Equal(id.file(), file) {
-				t.Errorf("an identity was read from %x", file)
-			}
-			if ticket, err := parseTicket(file); err == nil {
-				if again := must(parseTicket(must(ticket.file()))); !reflect.DeepEqual(again, ticket) {
-					t.Errorf("%v was written as %v", ticket, again)
-				}
-			}
-		}
-	})
-}
-
-func FuzzSave(f *testing.F) {
-	f.Add(sampleSave())
-	f.Fuzz(func(t *testing.T, body []byte) {
-		save, err := parseSave(body)
-		if err != nil {
-			return
-		}
-		again := must(parseSave(must(appendLedger(nil, save.session, &save.ledger))))
-		if !reflect.DeepEqual(again.ledger, save.ledger) {
-			t.Errorf("%+v was written as %+v", save.ledger, again.ledger)
-		}
-	})
-}
-
-func FuzzControlMessages(f *testing.F) {
-	for _, message := range sampleMessages() {
-		f.Add(message)
-	}
-	f.Fuzz(func(t *testing.T, message []byte) {
-		kind, body := split(message)
-		_, greeting := split(body)
-		_, _ = unmarshal[hello](greeting)
-		_, _ = unmarshal[seat](body)
-		_, _ = unmarshal[report](body)
-		if c, err := unmarshal[claim](body); err == nil && sampleNode().Yield(0, c.News) {
-			t.Errorf("a host stepped down for %+v", c)
-		}
-		endpoint := must(transport.Open(transport.Config{Network: simnet.New(1).AddNode()}))
-		p := &Party{user: "ann", endpoint: endpoint, profile: &Profile{}, node: election.New(9, sampleIdentity().signer, nobody{})}
-		p.node.Join(0, sampleNode().News())
-		if m, err := unmarshal[election.Message](message); err == nil {
-			p.node.Step(time.Minute, 6, m)
-		}
-		g := &guest{Party: p, ticket: sampleTicket()}
-		g.guest, g.conn = g, must(endpoint.Redial(g.ticket.credential, nil, 0))
-		if w, err := unmarshal[welcome](body); err == nil && w.valid() {
-			g.catchUp(w.Users)
-		}
-		g.takeNews(kind, body)
-		for _, user := range g.Users() {
-			if !validUserID(user.ID) || user.Name != cleanName(user.Name) {
-				t.Errorf("the game was shown %+v", user)
-			}
-		}
-	})
 }

@@ -40,6 +40,10 @@ func readKey(path string) (key transport.SessionKey, port uint16, err error) {
 	if err != nil {
 		return key, 0, err
 	}
+	return parseKey(file)
+}
+
+func parseKey(file []byte) (key transport.SessionKey, port uint16, err error) {
 	secret, err := keyFormat.Open(file)
 	if end := len(secret) - 2; end >= 0 {
 		secret, port = secret[:end], binary.BigEndian.Uint16(secret[end:])

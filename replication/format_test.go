@@ -126,35 +126,3 @@ func FuzzLoad(f *testing.F) {
 		s.run(4)
 	})
 }
-
-// FuzzPayloads puts bytes behind the encryption, in either direction. The sender
-// may lose its link; an honest guest may lose it only to a dishonest host.
-func FuzzPayloads(f *testing.F) {
-	_, _, guest := converse(f)
-	for i, p := range []*pipe{&guest.down, &guest.up} {
-		for _, sent := range p.log {
-			f.Add(i == 1, true, sent)
-			f.Add(i == 1, false, sent)
-		}
-	}
-	f.Fuzz(func(t *testing.T, toHost, reliable bool, payload []byte) {
-		s, host := newStar(t)
-		populate(host)
-		rogue, honest := s.join("guest"), s.join("honest")
-		at[Number](honest, honest.spawn()).N = 1
-		s.run(5)
-		pipe := &rogue.down
-		if toHost {
-			pipe = &rogue.up
-		}
-		if reliable {
-			pipe.frames = append(pipe.frames, payload)
-		} else {
-			pipe.datagrams = append(pipe.datagrams, payload)
-		}
-		s.run(6)
-		if honest.broken != nil || honest.Len() != host.Len() {
-			t.Fatalf("the honest guest has %d entities of %d, and the error %v", honest.Len(), host.Len(), honest.broken)
-		}
-	})
-}

@@ -110,6 +110,7 @@ func (p *peer) Deliver(_ int, from ecs.UserID, _ []byte, _ bool) error {
 type star struct {
 	t      testing.TB
 	schema *Schema
+	config Config // what each new peer's starts from
 	peers  []*peer
 	now    time.Duration
 }
@@ -124,8 +125,10 @@ func newStar(t testing.TB) (*star, *peer) {
 func (s *star) add(user ecs.UserID) *peer {
 	world := arche.NewWorld()
 	p := &peer{arche: &world}
+	config := s.config
+	config.World, config.Schema, config.Game, config.Seed = binding.Bind(&world).World, s.schema, p, uint64(len(s.peers)+1)<<40
 	var err error
-	p.Engine, err = New(Config{World: binding.Bind(&world).World, Schema: s.schema, Game: p, Seed: uint64(len(s.peers)+1) << 40})
+	p.Engine, err = New(config)
 	must(s.t, err)
 	p.SetMembers(p)
 	p.SetUser(user)

@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
 const goldenSave = "testdata/save_v1.golden"
@@ -78,9 +81,15 @@ func TestBadSaveIsRefusedWithItsCause(t *testing.T) {
 func FuzzSave(f *testing.F) {
 	f.Add(readGolden(f))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if body, err := openSave("", "my-game", data); err == nil {
-			equal(t, bytes.HasSuffix(data[:len(data)-sumBytes], body), true)
-			equal(t, big.Uint32(data[len(data)-4:]), checksum(data[:len(data)-sumBytes]))
+		end := max(len(data)-sumBytes, 0)
+		mended := big.AppendUint32(append(data[:end:end], msgpcode.Uint32), checksum(data[:end]))
+		for _, file := range [][]byte{data, mended} {
+			if body, err := openSave("", "my-game", file); err == nil {
+				equal(t, bytes.HasSuffix(data[:end], body), true)
+				equal(t, bytes.Equal(file, mended), true)
+			} else if strings.ContainsAny(err.Error(), "\x1b\n\r") {
+				t.Fatalf("the file's text is let loose: %q", err)
+			}
 		}
 	})
 }

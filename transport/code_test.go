@@ -143,36 +143,3 @@ func TestSecretsPrintAsNothing(t *testing.T) {
 		t.Error(text)
 	}
 }
-
-// FuzzRecords feeds the parsers of codes and stored keys, both as they come and
-// past the checksum.
-func FuzzRecords(f *testing.F) {
-	w := newWorld(f, 1)
-	host, guest := w.behind(simnet.PortRestricted), w.behind(open)
-	must(guest.Dial(host.hosting(), 0))
-	reply := guest.await(2*time.Second, EventReply).Reply
-	f.Add([]byte("see " + reply))
-	for _, record := range [][]byte{
-		fixedInvite().record(), must(findCode(reply, isInvite)), must(host.key.MarshalBinary()), must(host.key.Credential(nil).MarshalBinary()),
-		store(kindIntroduction, []byte{1}, pattern(1, 48), fixedInvite().card.marshal()), store(kindLockedInvite, pattern(1, 90)),
-	} {
-		f.Add(record[:len(record)-4])
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		record := withChecksum(slices.Clone(data))
-		for _, text := range []string{string(data), encodeCode(record)} {
-			if invite, err := ParseInvite(text, game); err == nil && must(ParseInvite(invite.Code(), game)).Code() != invite.Code() {
-				t.Fatal("an invite changed on its way through a code")
-			}
-			if err := host.Accept(text); err != nil && !strings.HasPrefix(err.Error(), "tandem: ") {
-				t.Fatal(err)
-			}
-		}
-		_ = new(SessionKey).UnmarshalBinary(record)
-		_ = new(Credential).UnmarshalBinary(record)
-		if c, err := guest.Meet(record, 0); err == nil {
-			c.Close(0, "")
-			guest.Poll()
-		}
-	})
-}

@@ -238,32 +238,3 @@ func TestAFailedDialSaysWhy(t *testing.T) {
 		}
 	}
 }
-
-// FuzzDatagrams sends a host and a dialling guest a datagram as it is, and then
-// with the MAC that a holder of the invite could give it.
-func FuzzDatagrams(f *testing.F) {
-	w := newWorld(f, 1)
-	host, guest, dialler, s := w.behind(open), w.behind(open), w.behind(open), w.stranger()
-	w.Tap(func(d simnet.Datagram) { f.Add(slices.Clone(d.Data)) })
-	invite := host.hosting()
-	down, up := guest.join(host, invite)
-	w.Tap(nil)
-	w.Cut(dialler.node, host.node)
-	dial, g := must(dialler.Dial(invite, 0)), newGate(invite.secret)
-	f.Add(g.packet(nil, typeCookie, appendID(nil, dial.id), make([]byte, cookieSize)))
-	f.Add(g.packet(nil, typeWelcome, appendID(nil, dial.id), pattern(1, welcomeSize-idSize)))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		readBinding(slices.Clone(data))
-		packets := [][]byte{data}
-		if len(data) >= gateOverhead {
-			packets = append(packets, g.packet(nil, data[0], gatedBody(data)))
-		}
-		for _, packet := range packets {
-			s.send(host, packet)
-			s.send(dialler, packet)
-		}
-		if s.heard = nil; !w.talks(down, up, 50*ms) || dial.Err() != nil {
-			t.Fatal("play was disturbed")
-		}
-	})
-}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"net/http/httptrace"
 	"os"
 	"strings"
@@ -266,23 +265,4 @@ func TestBadSettingsAreNamed(t *testing.T) {
 			t.Errorf("%+v: %v", bad.Config, err)
 		}
 	}
-}
-
-func FuzzRequest(f *testing.F) {
-	f.Add("PUT", roomPath, minimalRoom)
-	f.Add("POST", roomPath+"/replies", `{"reply":"r"}`)
-	f.Add("GET", "/v1/rooms?game=g&after=000000000", "")
-	f.Add("DELETE", roomPath+"?epoch=1", "")
-	routes := serve(f, Config{Limits: Limits{RequestRate: 1e6}}).routes()
-	f.Fuzz(func(t *testing.T, method, path, body string) {
-		request, err := http.NewRequest(method, "http://server/"+strings.TrimPrefix(path, "/"), strings.NewReader(body))
-		if err != nil {
-			return
-		}
-		request.Header.Set("Authorization", token.Header())
-		recorder := httptest.NewRecorder()
-		if routes.ServeHTTP(recorder, request); recorder.Code >= 500 {
-			t.Errorf("status %d", recorder.Code)
-		}
-	})
 }

@@ -98,14 +98,34 @@ func TestRouterCannotSendUsToAnotherHost(t *testing.T) {
 	}
 }
 
+// parrot answers every request with one document, and uses no socket.
+type parrot struct {
+	status   int
+	document string
+}
+
+func (p parrot) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: p.status, ContentLength: -1, Body: io.NopCloser(strings.NewReader(p.document))}, nil
+}
+
 func FuzzRouterDocuments(f *testing.F) {
 	f.Add(fmt.Sprintf(searchAnswer, "http://127.0.0.1:5000"))
 	f.Add(fmt.Sprintf(searchAnswer, "http://elsewhere.invalid"))
 	f.Add(fmt.Sprintf(description, "/control"))
+	f.Add(fmt.Sprintf(envelope, `<R><NewExternalIPAddress>192.0.2.1</NewExternalIPAddress></R>`))
+	f.Add(fmt.Sprintf(envelope, `<s:Fault><detail><UPnPError><errorCode>718</errorCode><errorDescription>a&#10;b</errorDescription></UPnPError></detail></s:Fault>`))
+	base := &url.URL{Scheme: "http", Host: "127.0.0.1"}
+	service := parseDescription(strings.NewReader(fmt.Sprintf(description, "/control")), base)[0]
 	f.Fuzz(func(t *testing.T, document string) {
 		if location, ok := parseSearchAnswer([]byte(document), loopback); ok && location.Hostname() != "127.0.0.1" {
 			t.Errorf("would fetch %v", location)
 		}
-		parseDescription(strings.NewReader(document), &url.URL{Scheme: "http", Host: "127.0.0.1"})
+		parseDescription(strings.NewReader(document), base)
+		r := &upnpRouter{service: service, web: http.Client{Transport: parrot{http.StatusOK, document}}}
+		addr, err := r.publicAddr(t.Context())
+		_, _, refusal := r.add(t.Context(), 4000, 4000, time.Minute)
+		if shown := fmt.Sprint(err, refusal); addr.Is6() || strings.ContainsAny(shown, "\x1b\n\r") {
+			t.Errorf("%v, %q", addr, shown)
+		}
 	})
 }

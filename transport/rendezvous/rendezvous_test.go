@@ -261,6 +261,7 @@ func FuzzAnswer(f *testing.F) {
 	f.Add(false, `{"code":"K7M-2QX-9FD","name":"\u001b[2J","invite":"i"}`)
 	f.Add(false, `{"rooms":[{"code":"K7M-2QX-9FD","name":"a\nb"}],"more":true}`)
 	f.Add(false, `{"stun":["a:1"],"turn":{"address":"a:1","username":"u","password":"p","ttl":-9223372036854775807}}`)
+	f.Add(false, `{"replies":["r","\u001b[2J"],"after":2}`)
 	f.Add(true, `{"error":"too_frequent","message":"\u001b[2J"}`)
 	var mu sync.Mutex
 	var status int
@@ -282,7 +283,11 @@ func FuzzAnswer(f *testing.F) {
 		servers, _ := client.Servers(t.Context())
 		rooms, _ := client.List(t.Context(), "game")
 		room, invite, err := client.LookUp(t.Context(), "K7M-2QX-9FD")
-		if shown := fmt.Sprint(servers, rooms, room, invite, err); strings.ContainsAny(shown, "\x1b\n\r") {
+		var replies []string
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		hosting := client.HostOnce(ctx, func(reply string) { replies = append(replies, reply); cancel() })
+		if shown := fmt.Sprint(servers, rooms, room, invite, err, replies, hosting); strings.ContainsAny(shown, "\x1b\n\r") {
 			t.Errorf("unsafe to print: %q", shown)
 		}
 		if servers.Relay != "" && servers.Lifetime < time.Second {

@@ -132,7 +132,11 @@ func TestAPeerThatNeverAcksCostsBoundedMemory(t *testing.T) {
 // FuzzFrames gives a link with data in flight a series of sealed packets, each
 // after its length.
 func FuzzFrames(f *testing.F) {
-	for _, seed := range []string{"0a11000000000003026869", "05080000020005" + "1800200000", "0d0900000300fffffffffffffffd", "090a0102030405060708", "040c000178"} {
+	for _, seed := range []string{
+		"0a11000000000003026869", "05080000020005" + "1800200000", "0d0900000300fffffffffffffffd", "090a0102030405060708", "040c000178",
+		"040002796f", "090b0102030405060708", "0811000000040001aa" + "0b11000000000004000000" + "00",
+		"0d0900000700fffffffffffffff0" + "00" + "00" + "00" + "0d0900000800ffffffffffffffe1",
+	} {
 		data, _ := hex.DecodeString(seed)
 		f.Add(data)
 	}
@@ -149,6 +153,9 @@ func FuzzFrames(f *testing.F) {
 			data = data[1+size:]
 			for channel := range Channels {
 				b.ReadMessage(channel)
+			}
+			if datagram, _ := b.ReadDatagram(); len(datagram) > MaxDatagram {
+				t.Fatalf("a datagram of %d bytes", len(datagram))
 			}
 			if b.flight.bytes < 0 || b.flight.streamBytes < 0 || b.Budget(now) > maxWindow {
 				t.Fatalf("%d bytes in flight", b.flight.bytes)
