@@ -47,6 +47,8 @@ type scene struct {
 	sighted bool
 	// paused gives the movers velocities, but does not move them.
 	paused bool
+	// ark keeps the host's world in Ark. It goes with none of the three above.
+	ark bool
 }
 
 const churnTicks = 100
@@ -106,10 +108,12 @@ func (f *field) chooseMovers() {
 	}
 }
 
-func (f *field) turn(e ecs.Entity) {
+func (f *field) turn(e ecs.Entity) { *(*Velocity)(f.world.Get(e, f.velocity)) = f.heading() }
+
+func (f *field) heading() Velocity {
 	speed := maxSpeed * f.rng.Float64()
 	y, x := math.Sincos(2 * math.Pi * f.rng.Float64())
-	*(*Velocity)(f.world.Get(e, f.velocity)) = Velocity{float32(speed * x), float32(speed * y)}
+	return Velocity{float32(speed * x), float32(speed * y)}
 }
 
 func (f *field) update(events []rig.Event) {
@@ -149,21 +153,26 @@ func (f *field) churn() {
 	}
 }
 
+// turns is how many movers turn in this tick.
+func (f *field) turns() int { return f.ticks*len(f.movers)/100 - (f.ticks-1)*len(f.movers)/100 }
+
 func (f *field) move() {
-	turns := f.ticks*len(f.movers)/100 - (f.ticks-1)*len(f.movers)/100
-	for range turns {
+	for range f.turns() {
 		f.turn(f.movers[f.rng.IntN(len(f.movers))])
 	}
 	for _, e := range f.movers {
-		p, v := (*Position)(f.world.GetUnchecked(e, f.position)), (*Velocity)(f.world.GetUnchecked(e, f.velocity))
-		p.X += v.X / hz
-		p.Y += v.Y / hz
-		if p.X < 0 && v.X < 0 || p.X > side && v.X > 0 {
-			v.X = -v.X
-		}
-		if p.Y < 0 && v.Y < 0 || p.Y > side && v.Y > 0 {
-			v.Y = -v.Y
-		}
+		advance((*Position)(f.world.GetUnchecked(e, f.position)), (*Velocity)(f.world.GetUnchecked(e, f.velocity)))
+	}
+}
+
+func advance(p *Position, v *Velocity) {
+	p.X += v.X / hz
+	p.Y += v.Y / hz
+	if p.X < 0 && v.X < 0 || p.X > side && v.X > 0 {
+		v.X = -v.X
+	}
+	if p.Y < 0 && v.Y < 0 || p.Y > side && v.Y > 0 {
+		v.Y = -v.Y
 	}
 }
 
@@ -176,12 +185,17 @@ func check(tb testing.TB, err error) {
 
 // start runs a scene until all its clients have joined.
 func (s scene) start(tb testing.TB, taped bool) *rig.Rig {
-	config := rig.Config{Schema: newSchema(s.sighted), Hz: hz, Seed: 1, Taped: taped}
+	config := rig.Config{Schema: newSchema(s.sighted), Hz: hz, Seed: 1, Taped: taped, Ark: s.ark}
 	if s.sighted {
 		// A standby would be sent the whole world.
 		config.Options = append(config.Options, tandem.WithSight(sight), tandem.WithoutMigration())
 	}
-	r, err := rig.New(config, func(p *rig.Peer) func([]rig.Event) { return newField(p.World, s).update })
+	r, err := rig.New(config, func(p *rig.Peer) func([]rig.Event) {
+		if s.ark {
+			return newArkField(p.ArkWorld, s).update
+		}
+		return newField(p.World, s).update
+	})
 	check(tb, err)
 	for i := range s.clients {
 		link := simnet.Link{Delay: lag * time.Second / hz}

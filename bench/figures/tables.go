@@ -53,7 +53,7 @@ func (r *results) tables() map[string]string {
 	return map[string]string{
 		"machine": fmt.Sprintf("Measured on %d cores of an %s machine (%s, %s), with %s.\n",
 			runtime.NumCPU(), runtime.GOARCH, r.cpu, runtime.GOOS, runtime.Version()),
-		"baselines": r.baselines(), "tick": r.tick(), "clients": r.clients(), "sizes": r.sizes(), "harder": r.harder(), "join": r.join(),
+		"baselines": r.baselines(), "tick": r.tick(), "clients": r.clients(), "sizes": r.sizes(), "harder": r.harder(), "join": r.join(), "ark": r.ark(),
 	}
 }
 
@@ -81,6 +81,16 @@ func (r *results) tick() string {
 	t.row("**Bytes on the wire**", func(p int) float64 { return r.bytes(host(p)) })
 	t.row("times fewer than msgpack", func(p int) float64 { return r.bytes(sized("MsgpackBaseline", usual)) / r.bytes(host(p)) })
 	t.row("Allocations, host and client", func(p int) float64 { return r.get(host(p), "allocs/op") + r.get(client(p), "allocs/op") })
+	return t.String()
+}
+
+func (r *results) ark() string {
+	t := newTable(percents, "Resting", "1% moving", "10%", "100%")
+	arche := func(p int) float64 { return r.micros(hosted("HostTick", usual, p, 1)) }
+	ark := func(p int) float64 { return r.micros(hosted("ArkHostTick", usual, p, 1)) }
+	t.row("`HostTick`, µs", arche)
+	t.row("`ArkHostTick`, µs", ark)
+	t.text("as a share of `HostTick`", func(p int) string { return fmt.Sprintf("%.0f%%", 100*ark(p)/arche(p)) })
 	return t.String()
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mlange-42/arche/ecs"
+	ark "github.com/mlange-42/ark/ecs"
 
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
@@ -34,6 +35,8 @@ type Config struct {
 	Seed    uint64
 	// Taped keeps what each peer receives, for Peer.Replay.
 	Taped bool
+	// Ark gives the host an ArkWorld, and no World or Session.
+	Ark bool
 }
 
 // Rig is a host and its clients.
@@ -150,31 +153,37 @@ type recipe struct {
 
 // Peer is one machine and its game.
 type Peer struct {
-	World   *ecs.World
-	Session *tandem.Session[ecs.Entity]
+	World    *ecs.World
+	ArkWorld *ark.World
+	Session  *tandem.Session[ecs.Entity]
 	// Busy is the real time that it has spent opening datagrams, in Receive and in Send.
 	Busy time.Duration
 
 	recipe
 	machine *machine
+	loop    loop
 	update  func([]Event)
 	delay   time.Duration
+}
+
+// loop is the two calls of a tick.
+type loop interface {
+	Receive() []Event
+	Send() error
 }
 
 // Sent returns the UDP payload that the peer has sent, lost or not.
 func (p *Peer) Sent() int { return p.machine.sent }
 
 func (p *Peer) start() (err error) {
-	world := ecs.NewWorld()
-	p.World = &world
 	options := append([]tandem.Option{
 		tandem.WithSimulation(p.machine, nil), tandem.WithSendBudget(tandem.Unlimited), tandem.WithPlayerLimit(1000),
 	}, p.config.Options...)
 	start := time.Now()
-	if p.invite == "" {
-		p.Session, err = tandem.Host(context.Background(), arche.Bind(p.World), p.config.Schema, options...)
+	if p.invite == "" && p.config.Ark {
+		p.loop, err = p.hostOnArk(options)
 	} else {
-		p.Session, err = tandem.Join(context.Background(), arche.Bind(p.World), p.config.Schema, p.invite, options...)
+		p.loop, err = p.openOnArche(options)
 	}
 	p.Busy += time.Since(start)
 	if err == nil && p.game != nil {
@@ -183,16 +192,26 @@ func (p *Peer) start() (err error) {
 	return err
 }
 
+func (p *Peer) openOnArche(options []tandem.Option) (_ loop, err error) {
+	p.World = new(ecs.NewWorld())
+	if p.invite == "" {
+		p.Session, err = tandem.Host(context.Background(), arche.Bind(p.World), p.config.Schema, options...)
+	} else {
+		p.Session, err = tandem.Join(context.Background(), arche.Bind(p.World), p.config.Schema, p.invite, options...)
+	}
+	return p.Session, err
+}
+
 func (p *Peer) tick(now time.Time) ([]Event, error) {
 	start := time.Now()
 	p.machine.wake(now)
-	events := p.Session.Receive()
+	events := p.loop.Receive()
 	if p.update != nil {
 		p.Busy += time.Since(start)
 		p.update(events)
 		start = time.Now()
 	}
-	err := p.Session.Send()
+	err := p.loop.Send()
 	p.Busy += time.Since(start)
 	p.machine.rest()
 	return events, err
