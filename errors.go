@@ -47,6 +47,16 @@ var (
 	ErrEnded        = recoverable.ErrEnded
 )
 
+// Errors in an [EventWarning] that names a guest to the host, whose game may kick it.
+var (
+	ErrThrottled = replication.ErrThrottled // it sends more than the host takes
+	ErrLagging   = replication.ErrLagging   // it takes less than the host sends
+	ErrIgnored   = replication.ErrIgnored   // it keeps sending what it may not
+	// ErrProtocol is a connection that was closed for [ReasonFault], and its text says
+	// why. A guest gets it in an [EventHostLost], and ends with it after the third.
+	ErrProtocol = transport.ErrProtocol
+)
+
 // Errors about a call, or in an [EventWarning].
 var (
 	ErrQueryOpen     = replication.ErrQueryOpen
@@ -58,5 +68,7 @@ var (
 	ErrTooLarge      = snapshot.ErrTooLarge // a message or a component
 	ErrOwnerWritten  = replication.ErrOwnerWritten
 	ErrClamped       = replication.ErrClamped
+	ErrNoStep        = replication.ErrNoStep
+	ErrNotSynced     = replication.ErrNotSynced
 	ErrInHook        = errors.New("tandem: a hook can't make this call; note what to do, and do it after Receive")
 )

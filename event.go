@@ -66,7 +66,8 @@ const (
 	// EventLoaded says that the session was resumed from the save at Path, without
 	// the Dropped components and fields.
 	EventLoaded
-	// EventWarning reports, in Err, a failure that the session outlives.
+	// EventWarning reports, in Err, a failure that the session outlives. User is set
+	// if it is about one.
 	EventWarning
 	// EventEnded says that the session is over, and Err why it failed. Err is nil
 	// if this peer ended it.
@@ -88,8 +89,8 @@ const (
 	// EventMessage brings a Message from User, who is vouched for by the host.
 	EventMessage
 	// EventInDoubt returns a reliable Message of this peer's, which may or may not
-	// have arrived before a connection was lost for good. On the host, User is the
-	// guest that it was for.
+	// have arrived: a connection was lost for good, or a guest has long left it
+	// unacknowledged. On the host, User is the guest that it was for.
 	EventInDoubt
 	// EventHostChanged says that User hosts in place of Previous. The world and its
 	// owners are by then as the new host has them. A new host also gets an EventInvite.

@@ -1,6 +1,7 @@
 package tandem
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/tandem/tandem/recoverable"
@@ -19,11 +20,14 @@ func WithLobby() Option { return option(func(s *settings) { s.party.Lobby = true
 
 // WithPlayerLimit sets the number of seats, the host's own among them. The default is 16.
 func WithPlayerLimit(players int) Option {
-	return option(func(s *settings) {
-		s.party.Players = players
+	return Option{func(s *settings) error {
+		if s.party.Players = players; players < 1 {
+			return fmt.Errorf("%w: the player limit is %d; choose from 1 to %d", ErrConfig, players, recoverable.MaxHistory)
+		}
 		// All may be dialling again while they still hold their old connections.
 		s.transport.MaxConns = max(transport.DefaultMaxConns, 2*min(players, recoverable.MaxHistory)+spareConns)
-	})
+		return nil
+	}}
 }
 
 // spareConns leaves room for applicants to a full session, so that they are told.

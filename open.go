@@ -79,6 +79,13 @@ func open[E comparable](ctx context.Context, world ecs.Binding[E], schema *Schem
 	s := &Session[E]{ctx: ctx, schema: compiled, logger: set.logger, simulated: set.transport.Network != nil}
 	set.party.Schema = compiled.Describe()
 	set.engine.World, set.engine.Schema, set.engine.Game = world.World, compiled, game[E]{s}
+	set.engine.Knows = func(user UserID) bool {
+		if s.party.Party == nil {
+			return true // a save is being loaded, which brings its own users
+		}
+		_, known := s.party.Lookup(user)
+		return known
+	}
 	if set.engine.Sight+set.engine.Near > 0 && !slices.ContainsFunc(schema.components, func(c replication.Component) bool { return c.Locate != nil }) {
 		return nil, fmt.Errorf("%w: WithSight and WithNear need to know where entities are; register a component with Locate", ErrConfig)
 	}

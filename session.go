@@ -2,6 +2,7 @@ package tandem
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -121,7 +122,8 @@ func (s *Session[E]) now() time.Duration { return s.endpoint.Now().Sub(s.opened)
 // Close leaves the session, which the other peers hear at once, or cancels
 // connecting. A host hands over to a standby first. It gives the last messages up to half a second to arrive, waits for
 // saves, and frees the port and the profile. The world stays as it is. Call it
-// on a session that has ended, too.
+// on a session that has ended, too. Inside an open query it closes all the same, but
+// can't send what this tick has done, and returns [ErrQueryOpen].
 func (s *Session[E]) Close() error {
 	if s.busy {
 		return ErrInHook
@@ -130,9 +132,12 @@ func (s *Session[E]) Close() error {
 		return nil
 	}
 	s.closed = true
-	_ = s.Send() // a session that can't send has nothing to say
+	unsent := s.Send()
+	if s.ended() != nil {
+		unsent = nil // it had nothing to say
+	}
 	s.party.Leave()
-	return s.release()
+	return errors.Join(unsent, s.release())
 }
 
 // Accept takes the other side's code, as pasted: on the host a guest's reply, and

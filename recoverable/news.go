@@ -12,6 +12,17 @@ import (
 // newsPerTick bounds the control messages that a guest reads in one tick.
 const newsPerTick = 1024
 
+// costOf counts a message that takes a key exchange, or a chain of signatures, as many.
+func costOf(kind byte) int {
+	switch kind {
+	case kindMeet:
+		return newsPerTick / 64
+	case kindHandover:
+		return newsPerTick / ballotsPerTick
+	}
+	return 1
+}
+
 // readAnswer takes the host's answer to a hello. An error ends the party.
 func (g *guest) readAnswer() error {
 	message, ok := g.dial.ReadMessage(controlChannel)
@@ -116,12 +127,13 @@ func (g *guest) hear(e entry) {
 
 // readNews takes what the host has announced.
 func (g *guest) readNews() {
-	for range newsPerTick {
+	for left := newsPerTick; left > 0; {
 		message, ok := g.conn.ReadMessage(controlChannel)
 		if !ok {
 			return
 		}
-		if !g.takeNews(split(message)) {
+		kind, body := split(message)
+		if left -= costOf(kind); !g.takeNews(kind, body) {
 			closeWith(g.conn, codeFault, errNonsense.Error())
 			return
 		}

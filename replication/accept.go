@@ -2,7 +2,6 @@ package replication
 
 import (
 	"bytes"
-	"fmt"
 
 	"github.com/tandem/tandem/ecs"
 )
@@ -24,8 +23,8 @@ func (l *link) accept(s *state) error {
 		l.acceptFromGuest(ent, s)
 		return nil
 	}
-	if ent == nil && e.entities.count >= MaxEntities {
-		return fmt.Errorf("%w: the host has more than %d entities", ErrLimit, MaxEntities)
+	if err := e.bears(ent, s); err != nil {
+		return err
 	}
 	if ent == nil && e.resync.removed[s.id] && e.mayWrite(s.claim) {
 		return nil // the new host has yet to hear of our despawn
@@ -85,12 +84,14 @@ func (l *link) acceptFromGuest(ent *entity, s *state) {
 		// An update that crossed its entity's despawn is ordinary.
 	case e.writer(ent) != l.user || ent.epoch != s.epoch || ent.shape.set.Has(placed) && !s.shape.set.Has(placed):
 		e.counts.Dropped++
-	case e.removesGuarded(ent, s):
+	case e.removesGuarded(ent, s) || !l.hasRoomFor(ent, s):
 		e.overrule(ent)
 	default:
 		e.publishNews(ent, newStep)
 		if n := e.update(ent, s); n != 0 {
-			e.journal.note(ent, n)
+			if e.journal.note(ent, n); !ent.shape.synced {
+				e.chargeRetelling(ent)
+			}
 		}
 	}
 }
@@ -105,14 +106,15 @@ func (e *Engine) removesGuarded(ent *entity, s *state) bool {
 
 func (l *link) acceptSpawn(s *state) {
 	e := l.engine
-	if e.config.HostWrites || s.id.isPlaced() || s.shape.set.Has(placed) || !l.allocates(s.id) || e.buried[s.id] ||
-		e.entities.count >= MaxEntities || e.entities.owned[l.user] >= MaxEntitiesPerUser {
+	if e.config.HostWrites || s.id.isPlaced() || s.shape.set.Has(placed) || !l.allocates(s.id) || e.buried[s.id] || !l.hasRoomFor(nil, s) {
 		l.refuse(s.id)
 		return
 	}
 	s.claim = Claim{Owner: l.user}
 	ent := e.enter(s)
-	ent.toldWriter = l.user
+	if ent.toldWriter = l.user; ent.shape.hasBlobs {
+		ent.filledBy = l.user
+	}
 	if !e.judgeSpawn(ent) {
 		e.forget(ent)
 		e.world.Remove(ent.local)
@@ -342,6 +344,7 @@ func (e *Engine) Correct(local ecs.Entity, c ecs.Component) {
 // overrule starts a new epoch, which the entity's writer is told of with the
 // host's values. Its writes until then are dropped.
 func (e *Engine) overrule(ent *entity) {
+	e.chargeRetelling(ent)
 	ent.epoch++
 	ent.unbind()
 	e.journal.note(ent, newClaim)

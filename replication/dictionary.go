@@ -75,9 +75,10 @@ func (d *dictionary) appendShape(dst []byte, s *shape) []byte {
 	return dst
 }
 
-// readShape returns nil if the reader has failed.
-func (d *dictionary) readShape(r *reader, e *Engine) *shape {
-	n := int(r.upTo(uint64(min(len(d.shapes), maxShapes))))
+// readShape returns nil if the reader has failed, or with an error.
+func (l *link) readShape(r *reader) (*shape, error) {
+	e, d := l.engine, &l.receiving
+	n := int(r.upTo(uint64(min(len(d.shapes), hostLeeway*maxShapes))))
 	if n == len(d.shapes) {
 		var set ecs.Set
 		for _, c := range r.take(uint64(r.byte())) {
@@ -85,21 +86,23 @@ func (d *dictionary) readShape(r *reader, e *Engine) *shape {
 		}
 		if r.failed || !e.possibleShape(set) {
 			r.fail()
-			return nil
+			return nil, nil
+		}
+		if e.shapes[set] == nil {
+			if err := l.admitShape(); err != nil {
+				return nil, err
+			}
 		}
 		d.shapes = append(d.shapes, e.shapeOf(set))
 	}
 	if r.failed {
-		return nil
+		return nil, nil
 	}
-	return d.shapes[n]
+	return d.shapes[n], nil
 }
 
 // possibleShape reports whether a peer could have an entity with these components.
 func (e *Engine) possibleShape(set ecs.Set) bool {
-	if e.shapes[set] == nil && len(e.shapes) >= maxShapes {
-		return false
-	}
 	for c := range set.All() {
 		if c < synced || int(c) >= len(e.components) {
 			return false

@@ -33,6 +33,9 @@ var (
 	ErrLimit         = errors.New("tandem: over a limit")
 	ErrClamped       = errors.New("tandem: a value was clamped")
 	ErrProtocol      = errors.New("tandem: the peer sent nonsense")
+	ErrThrottled     = errors.New("tandem: a guest sends too much")
+	ErrLagging       = errors.New("tandem: a guest is far behind")
+	ErrIgnored       = errors.New("tandem: a guest sends things that are malformed or not its to say, which are ignored")
 )
 
 // Config is what an Engine is made from.
@@ -48,6 +51,8 @@ type Config struct {
 	Sight float32
 	// Near is the distance within which entities are sent first.
 	Near float32
+	// Knows, if set, reports whether the session remembers a user who has no link.
+	Knows func(ecs.UserID) bool
 	Timing
 }
 
@@ -65,6 +70,7 @@ type Engine struct {
 	now     time.Duration
 	// links are the host's guests, in order of admission, or a guest's host.
 	links   []*link
+	linkOf  map[ecs.UserID]*link
 	linkIDs uint64
 	// allocators says whose network IDs are whose, so that no guest spends another's.
 	allocators map[uint32]ecs.UserID
@@ -85,8 +91,10 @@ type Engine struct {
 	// predictor is nil until the game sets a step function.
 	predictor *predictor
 
-	// allowance is the credit that each link gets in this Receive.
-	allowance int
+	census   census
+	mistakes mistakes
+	// congestion is set in a Receive in which a guest is so far behind that the others are slowed.
+	congestion bool
 	// receives counts the calls of Receive.
 	receives uint32
 	// lingering entities are despawned, but stay in the world for one more tick
@@ -147,7 +155,7 @@ func New(config Config) (*Engine, error) {
 		audience: audience{rules: map[ecs.Entity]*Visibility{}, groups: map[ecs.UserID][]string{}},
 		grid:     grid{size: config.Sight, cells: map[cellKey]*cell{}},
 	}
-	e.refs.engine = e
+	e.refs.engine, e.linkOf, e.census = e, map[ecs.UserID]*link{}, newCensus()
 	e.allocators = map[uint32]ecs.UserID{e.entities.next.allocator(): ""}
 	e.linkIDs = config.Seed
 	e.recent.spans[0].first, e.recent.spans[1].first = e.entities.next, e.entities.next
@@ -156,6 +164,7 @@ func New(config Config) (*Engine, error) {
 		e.components = append(e.components, newComponent(id, described, relations.Has(id)))
 		e.secret = e.secret || described.Plan.HasSecrets()
 	}
+	e.excuseFormerOwners()
 	return e, nil
 }
 
@@ -208,7 +217,7 @@ func (e *Engine) Receive(now time.Duration) error {
 	e.apply()
 
 	e.deliverOwn()
-	e.allowance = e.recordAllowance()
+	e.findCongestion()
 	e.eachLink((*link).readRecords)
 	e.readLoose()
 	if e.scanner.stale {
@@ -271,9 +280,4 @@ func (e *Engine) eachLink(step func(*link) error) {
 	}
 }
 
-func (e *Engine) link(user ecs.UserID) *link {
-	if i := slices.IndexFunc(e.links, func(l *link) bool { return l.user == user }); i >= 0 {
-		return e.links[i]
-	}
-	return nil
-}
+func (e *Engine) link(user ecs.UserID) *link { return e.linkOf[user] }

@@ -71,9 +71,11 @@ type extras struct {
 	copies  []*viewCopy
 	// added holds the components that are new since the last publish.
 	added ecs.Set
-	cell  *cell
-	slot  int // in the cell
-	at    point
+	// filledBy is the last guest that made its blobs larger.
+	filledBy ecs.UserID
+	cell     *cell
+	slot     int // in the cell
+	at       point
 }
 
 // blob is the variable-size part of a component.

@@ -67,7 +67,7 @@ const (
 	EventDenied                         // Entity, User (who owns it still)
 	EventWorldComplete                  //
 	EventRecovered                      // Entities
-	EventWarning                        // Err
+	EventWarning                        // Err, and the User or Entity that it is about, if any
 )
 
 // Event is something that the game should know.

@@ -59,13 +59,14 @@ func (l *link) readRecord(r *reader) error {
 	case kind == recordWhole && !e.hosting:
 		l.readWhole(r)
 	case kind == recordCleared && !e.hosting:
+		l.credit -= itemCost * e.entities.count // it visits them all
 		e.acceptCleared()
 	case kind == recordStandby && !e.hosting:
 		l.readStandby(r)
 	case kind == recordRule && !e.hosting:
-		l.readRule(r)
+		err = l.readRule(r)
 	case kind == recordGroups && !e.hosting:
-		l.readGroups(r)
+		err = l.readGroups(r)
 	case kind == recordRelayed && !e.hosting:
 		l.outbox.relayed = r.uvarint()
 		l.clearOutbox()
@@ -89,9 +90,9 @@ func (l *link) readHeader(r *reader, s *state) {
 }
 
 func (l *link) readEntity(r *reader) error {
-	shape := l.receiving.readShape(r, l.engine)
+	shape, err := l.readShape(r)
 	if shape == nil {
-		return nil
+		return err
 	}
 	s := &l.engine.incoming
 	s.reset(shape)
@@ -139,9 +140,9 @@ func readExtras(r *reader, s *state) {
 }
 
 func (l *link) readPage(r *reader) error {
-	shape := l.receiving.readShape(r, l.engine)
-	if r.failed {
-		return nil
+	shape, err := l.readShape(r)
+	if shape == nil {
+		return err
 	}
 	mirror, rest, err := l.receiver.Seed(r.data)
 	if err != nil {

@@ -3,6 +3,7 @@ package replication
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/tandem/tandem/ecs"
 	"github.com/tandem/tandem/replication/internal/inputs"
@@ -104,7 +105,7 @@ func (e *Engine) Step(value []byte) error {
 	if len(data) > inputs.MaxSize {
 		return fmt.Errorf("%w: this %s takes %d bytes, and an input holds %d; send the rest as a message", ErrLimit, pr.plan.Name(), len(data), inputs.MaxSize)
 	}
-	pr.steppedIn = e.receives
+	pr.steppedIn, e.mistakes.unstepped = e.receives, 0
 	pr.log.Add(inputs.Input{Data: data, View: uint32(int64(e.time.view*inputs.ViewScale + 0.5))})
 	e.decode(pr.input(pr.log.Newest()), data)
 	if e.hosting {
@@ -112,6 +113,7 @@ func (e *Engine) Step(value []byte) error {
 	} else if differs := e.stepAhead(); differs || len(data) > 0 {
 		pr.active, pr.hasActed = pr.log.Newest(), true
 	}
+	e.checkAvatars()
 	return nil
 }
 
@@ -152,7 +154,7 @@ func (e *Engine) stepOne(ent *entity, input []byte, s spawner) {
 		part.Plan.Restore(value, part.column, 0, 1, &e.refs)
 	}
 	pr := e.predictor
-	pr.stepping = s
+	pr.stepping, e.mistakes.moved = s, true
 	pr.stepping.by = ent
 	pr.step(ent.local, ent.claim.Owner, input, false)
 	pr.stepping = spawner{}
@@ -176,8 +178,12 @@ func (l *link) takeInput() {
 }
 
 func (l *link) readInputs(batch []byte) error {
-	if e := l.engine; !e.hosting || e.predictor == nil {
+	e := l.engine
+	if !e.hosting || !slices.ContainsFunc(e.schema.messages, func(m Message) bool { return m.Input }) {
 		return ErrProtocol
+	}
+	if e.noteInputs(); e.predictor == nil {
+		return nil
 	}
 	l.inputs.heard = true
 	return l.inputQueue().Read(batch)

@@ -8,7 +8,7 @@ import (
 // adopt starts to replicate an entity that the game has tagged.
 func (e *Engine) adopt(local ecs.Entity) {
 	set, alive := e.world.Components(local)
-	if !alive {
+	if !alive || !e.vetSpawn(local, set) {
 		return
 	}
 	id, reserved := e.entities.reserved[local]

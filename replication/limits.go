@@ -1,8 +1,10 @@
 package replication
 
-// Limits on what a peer can make this one hold or do.
+import "time"
+
+// Limits on what a peer can make this one hold. docs/limits.md lists them.
 const (
-	// MaxEntities is the most replicated entities that peers can put in a world.
+	// MaxEntities is the most replicated entities in a session.
 	MaxEntities = 1 << 21
 	// MaxEntitiesPerUser is the most entities that a guest can own by spawning.
 	MaxEntitiesPerUser = 1 << 18
@@ -15,20 +17,35 @@ const (
 
 	// maxBlobs bounds the variable-size parts of one entity together.
 	maxBlobs = 8 << 20
+	// maxStoredPerUser bounds those of all the entities that one guest has filled. It is
+	// well under MaxQueued, in which a world must fit to be joined.
+	maxStoredPerUser = 16 << 20
+	// maxStored bounds those of the whole world, as far as guests can fill it.
+	maxStored = 256 << 20
 	// maxRecord leaves room for maxBlobs and the widest row of lanes.
 	maxRecord = maxBlobs + 1<<20
-	// maxShapes bounds the sets of components that peers can bring, as each one
-	// makes a table in the world that is never freed.
-	maxShapes = 4096
+	// maxShapes bounds the sets of components that guests can bring, as each one
+	// makes a table in the world that is never freed. One guest can't use them all up.
+	maxShapes        = 4096
+	maxShapesPerUser = 1024
+	// A guest bears this many times MaxEntities, maxStored and maxShapes before it
+	// leaves its host. It holds things that the host has yet to hear of or has let go,
+	// and must not be pushed out by another guest who fills the world to the limit.
+	hostLeeway = 2
 	// maxNames bounds the user IDs that one link has given numbers to.
 	maxNames = 1 << 16
-	// maxName is the length of the longest user ID.
+	// maxName is the length of the longest user ID, or name of a group.
 	maxName = 128
+	// maxListed bounds each list of users or groups in a rule, and a user's groups.
+	maxListed = 4096
 	// maxMirrored bounds the pages that a guest can make the host hold, and
 	// maxMirroredByHost those that the host can make a guest hold.
 	maxMirrored       = 64 << 20
 	maxMirroredByHost = 1 << 30
+)
 
+// Limits on what a peer can make this one do.
+const (
 	// One Receive reads this much from a link and leaves the rest for the next,
 	// so that a peer that never stops sending can't hold up the game.
 	maxDatagramsPerTick = 1024
@@ -38,8 +55,18 @@ const (
 	itemCost = 32
 
 	// While more than congested bytes wait for a connected guest, the host reads
-	// only a trickle of records from each guest in a tick. That is enough to play
-	// on, and keeps one who floods from pushing another past MaxQueued.
+	// only a trickle of records from each guest in a tick, once that guest has used
+	// up its reserve. That is enough to play on, and keeps one who floods from
+	// pushing another past MaxQueued.
 	congested = 8 << 20
 	trickle   = 512
+	reserve   = 2 << 20
+	// patience is how long a guest that acknowledges nothing can hold the others up.
+	// It outlasts the loading of a level.
+	patience = 30 * time.Second
+
+	// The host passes on this much of one guest's unreliable messages in a tick, and
+	// looseBurst after a pause. They take no notice of the receivers' budgets.
+	loosePerTick = 1 << 10
+	looseBurst   = 64 << 10
 )

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/tandem/tandem/ecs"
@@ -60,12 +59,11 @@ type link struct {
 	acked     uint64
 	written   int
 	settleEnd uint64
-	doubts    []doubt
+	doubts    fifo[doubt]
 	// in holds the start of a record; consumed is its offset, and told the last one acknowledged.
 	in             bytes.Buffer
 	consumed, told uint64
-	// credit is how much more may be read in this tick. A debt carries over.
-	credit    int
+	conduct
 	sending   dictionary
 	receiving dictionary
 
@@ -106,7 +104,7 @@ type link struct {
 func (e *Engine) newLink(user ecs.UserID) *link {
 	l := &link{engine: e, user: user}
 	l.start()
-	e.links = append(e.links, l)
+	e.links, e.linkOf[user] = append(e.links, l), l
 	return l
 }
 
@@ -211,7 +209,9 @@ func (l *link) acknowledge(offset uint64, limit int) error {
 		return nonsense("an ack for records that were never sent")
 	}
 	n := int(offset - l.acked)
-	l.out.Next(n)
+	if l.out.Next(n); n > 0 {
+		l.ackedAt = l.engine.now
+	}
 	l.acked, l.written = offset, max(l.written-n, 0)
 	if l.out.Len() == 0 && l.out.Cap() > wireBacklog {
 		l.out = bytes.Buffer{}
@@ -303,6 +303,7 @@ func (l *link) dropPage(p *page) {
 // readDatagrams decodes values, which waits for no record.
 func (l *link) readDatagrams() error {
 	e := l.engine
+	defer l.noteIgnored(e.counts.Dropped)
 	for i := 0; i < maxDatagramsPerTick && l.wire != nil && l.greeted; i++ {
 		datagram, ok := l.wire.ReadDatagram()
 		if !ok {
@@ -346,7 +347,10 @@ func (l *link) noteTick(tick stream.Tick) {
 
 // readRecords applies the records that have arrived whole.
 func (l *link) readRecords() error {
-	l.credit = min(l.credit, 0) + l.engine.allowance
+	allowance := l.allowance()
+	l.credit += allowance
+	defer l.noteIgnored(l.engine.counts.Dropped)
+	defer l.settleCredit(allowance)
 	err := l.readWholeRecords()
 	for err == nil && l.credit > 0 && l.wire != nil {
 		frame, ok := l.wire.Read()
@@ -357,17 +361,6 @@ func (l *link) readRecords() error {
 		err = l.readFrame(&reader{data: frame})
 	}
 	return err
-}
-
-// recordAllowance returns how much to read from each link in this tick.
-func (e *Engine) recordAllowance() int {
-	switch {
-	case !e.hosting:
-		return recordsFromHost
-	case slices.ContainsFunc(e.links, func(l *link) bool { return l.wire != nil && l.out.Len() > congested }):
-		return trickle
-	}
-	return recordsFromGuest
 }
 
 func (l *link) readFrame(r *reader) error {

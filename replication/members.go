@@ -108,6 +108,7 @@ func (e *Engine) Forget(user ecs.UserID) {
 
 func (e *Engine) dropLink(l *link) {
 	e.links = slices.DeleteFunc(e.links, func(other *link) bool { return other == l })
+	delete(e.linkOf, l.user)
 	l.stop()
 	l.giveUpHeld()
 	l.wire, l.ready, l.closed = nil, false, true

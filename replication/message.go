@@ -48,13 +48,19 @@ func (m *mailbag) add(l letter) {
 }
 
 // size counts each letter's fields too, so that empty ones add up.
-func (m *mailbag) size() int { return len(m.bytes) + 96*len(m.letters) }
+func (m *mailbag) size() int { return len(m.bytes) + letterCost*len(m.letters) }
+
+// letterCost is about the memory of a letter without its payload.
+const letterCost = 96
 
 func (m *mailbag) empty() {
 	clear(m.letters)
 	m.seen = 0
 	if m.letters, m.bytes = m.letters[:0], m.bytes[:0]; cap(m.bytes) > wireBacklog {
 		m.bytes = nil
+	}
+	if cap(m.letters) > 4*keptItems {
+		m.letters = nil
 	}
 }
 
@@ -84,7 +90,11 @@ func (e *Engine) Post(kind int, value []byte, route Route, user ecs.UserID, abou
 	e.buffer = l.payload
 	queued := e.journal.messages.size() + len(l.payload)
 	if !e.hosting && len(e.links) > 0 {
-		queued += max(e.links[0].out.Len(), e.links[0].outbox.payloads.Len())
+		host := e.links[0]
+		if queued+host.outbox.size() > MaxQueued/2 {
+			host.giveUpUnrelayed()
+		}
+		queued += max(host.out.Len(), host.outbox.size())
 	}
 	switch {
 	case m.Unreliable && len(l.payload) > MaxUnreliable:
@@ -120,17 +130,23 @@ func (e *Engine) sendMessages() {
 		if m = e.resolve(m); i >= bag.seen && e.isForHost(m) {
 			e.journal.own.add(m)
 		}
-		for _, l := range e.links {
-			switch {
-			case m.route != ToAll && (m.route != ToUser || m.to != l.user):
-			case l.ready:
-				l.sendLetter(m, own)
-			case l.awaited:
-				l.hold(m)
+		if m.route == ToAll {
+			for _, l := range e.links {
+				l.passOn(m, own)
 			}
+		} else if l := e.link(m.to); l != nil && m.route == ToUser {
+			l.passOn(m, own)
 		}
 	}
 	bag.empty()
+}
+
+func (l *link) passOn(m letter, own bool) {
+	if l.ready {
+		l.sendLetter(m, own)
+	} else if l.awaited {
+		l.hold(m)
+	}
 }
 
 // resolve turns a letter to an entity's owner into one to a user or to the host.
@@ -184,9 +200,9 @@ func (l *link) sendLetter(m letter, own bool) {
 	switch l.queue(record); {
 	case !own || l.queuedEnd() == end:
 	case e.hosting:
-		l.doubts = append(l.doubts, doubt{l.queuedEnd(), m.kind, len(m.payload)})
+		l.doubts.push(doubt{l.queuedEnd(), m.kind, len(m.payload)})
 	default:
-		l.outbox.add(m, l.queuedEnd())
+		l.outbox.add(m, l.queuedEnd(), e.now)
 	}
 }
 
@@ -245,7 +261,9 @@ func (l *link) readUnreliable(r *reader) error {
 	if r.failed {
 		return ErrProtocol
 	}
-	l.engine.loose.add(m)
+	if e := l.engine; !e.overdue() && (m.route == ToHost || l.mayRelay(m)) {
+		e.loose.add(m)
+	}
 	return nil
 }
 
@@ -287,18 +305,18 @@ func (e *Engine) deliver(m letter, doubt bool) {
 }
 
 func (l *link) clearDoubts() {
-	n := 0
-	for n < len(l.doubts) && l.doubts[n].end <= l.acked {
+	n, doubts := 0, l.doubts.all()
+	for n < len(doubts) && doubts[n].end <= l.acked {
 		n++
 	}
-	l.doubts = slices.Delete(l.doubts, 0, n)
+	l.doubts.pop(n)
 }
 
 // reportDoubts tells the game which of its messages the peer never acknowledged.
 func (l *link) reportDoubts() {
-	for _, d := range l.doubts {
+	for _, d := range l.doubts.all() {
 		end := int(d.end - l.acked)
 		l.engine.deliver(letter{kind: d.kind, from: l.user, payload: l.out.Bytes()[max(end-d.size, 0):end]}, true)
 	}
-	l.doubts = nil
+	l.doubts = fifo[doubt]{}
 }

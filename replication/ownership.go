@@ -212,7 +212,7 @@ func (e *Engine) sendRequests() {
 		} else if ent.mine {
 			e.captureFlowing(ent)
 			e.journal.note(ent, newStep)
-			e.publishPending(false)
+			e.publishNews(ent, newStep)
 		}
 		ent.asked = ent.asked || r.to != ent.claim.Owner
 		record := l.sending.appendUser(l.sending.appendID(l.begin(recordHandover), ent.id), r.to)
@@ -242,6 +242,10 @@ func (e *Engine) handOver(ent *entity, by, to ecs.UserID) bool {
 		return true
 	}
 	if ent.shape.resource || to != by && from != by || to != "" && !e.present(to) {
+		return false
+	}
+	// Gifts must leave a user room to spawn.
+	if to != by && e.entities.owned[to] >= MaxEntitiesPerUser/2 {
 		return false
 	}
 	usual := !e.config.HostWrites && (from == by || from == "" || ent.claim.Free)

@@ -47,6 +47,8 @@ type page struct {
 	// unsent is set until the end of the first Send that has the page.
 	unsent  bool
 	emptied stream.Tick
+	// watched is set while it is in the list of empty pages.
+	watched bool
 	// past is set if the shape has marks, and the page is not one of copies.
 	past *past
 	// edited is the tick in which, or after which, its values last changed.
@@ -88,7 +90,12 @@ func (ps *pageSet) take(key pageKey, ent *entity) (*page, uint8) {
 	p.entities[row] = ent
 	p.restamp(uint8(row)) // a peer may still take the row for its last entity's
 	if p.full() {
-		ps.open[key] = slices.DeleteFunc(ps.open[key], func(q *page) bool { return q == p })
+		open := ps.open[key]
+		i := len(open) - 1
+		for open[i] != p { // it is the last, unless rows have been freed since it was opened
+			i--
+		}
+		ps.open[key] = slices.Delete(open, i, i+1)
 	}
 	return p, uint8(row)
 }
@@ -121,8 +128,8 @@ func (e *Engine) release(p *page, row uint8) {
 		p.fresh[c] &^= 1 << row
 	}
 	if p.used &^= 1 << row; p.used == 0 {
-		if p.emptied = e.tick; !slices.Contains(ps.empty, p) {
-			ps.empty = append(ps.empty, p)
+		if p.emptied = e.tick; !p.watched {
+			ps.empty, p.watched = append(ps.empty, p), true
 		}
 	}
 }
@@ -224,25 +231,31 @@ func (e *Engine) rehome(ent *entity) {
 // closeEmptyPages tells peers to forget the pages that have stayed empty.
 func (e *Engine) closeEmptyPages() {
 	ps := &e.pages
-	closed := false
+	var closed map[pageKey]bool
 	ps.empty = slices.DeleteFunc(ps.empty, func(p *page) bool {
 		if p.used != 0 || e.tick-p.emptied < emptyPageTicks {
-			return p.used != 0
+			p.watched = p.used == 0
+			return !p.watched
 		}
 		for _, l := range e.links {
 			l.dropPage(p)
 		}
-		if open := slices.DeleteFunc(ps.open[p.pageKey], func(q *page) bool { return q == p }); len(open) > 0 {
-			ps.open[p.pageKey] = open
-		} else {
-			delete(ps.open, p.pageKey)
+		if closed == nil {
+			closed = map[pageKey]bool{}
 		}
 		p.values.Close()
-		p.values, closed = nil, true
+		p.values, closed[p.pageKey] = nil, true
 		return true
 	})
-	if closed {
-		ps.all = slices.DeleteFunc(ps.all, func(p *page) bool { return p.values == nil })
+	if closed == nil {
+		return
+	}
+	isClosed := func(p *page) bool { return p.values == nil }
+	ps.all = slices.DeleteFunc(ps.all, isClosed)
+	for key := range closed {
+		if ps.open[key] = slices.DeleteFunc(ps.open[key], isClosed); len(ps.open[key]) == 0 {
+			delete(ps.open, key)
+		}
 	}
 }
 

@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"encoding/binary"
 	"slices"
+	"time"
 )
 
 // outbox holds a guest's reliable letters until they have reached everyone that
 // they are for. The host's ack is not enough: it may die before it passes them on.
 type outbox struct {
-	letters  []sentLetter
+	letters  fifo[sentLetter]
 	payloads bytes.Buffer
 	// relayed is the offset up to which the host has passed all of them on.
 	relayed uint64
@@ -20,38 +21,44 @@ type sentLetter struct {
 	letter
 	size int
 	end  uint64
+	at   time.Duration
 }
 
-func (o *outbox) add(m letter, end uint64) {
+func (o *outbox) size() int { return o.payloads.Len() + letterCost*len(o.letters.all()) }
+
+func (o *outbox) add(m letter, end uint64, at time.Duration) {
 	o.payloads.Write(m.payload)
 	size := len(m.payload)
 	m.payload = nil
-	o.letters = append(o.letters, sentLetter{m, size, end})
+	o.letters.push(sentLetter{m, size, end, at})
 }
 
 func (l *link) hasArrived(m sentLetter) bool {
 	return m.end <= l.outbox.relayed || m.route == ToHost && m.end <= l.acked
 }
 
-func (l *link) clearOutbox() {
-	o, n := &l.outbox, 0
-	for ; n < len(o.letters) && l.hasArrived(o.letters[n]); n++ {
-		o.payloads.Next(o.letters[n].size)
-	}
-	if o.letters = slices.Delete(o.letters, 0, n); len(o.letters) == 0 && o.payloads.Cap() > wireBacklog {
-		o.payloads = bytes.Buffer{}
-	}
-}
+func (l *link) clearOutbox() { l.emptyOutboxWhile(l.hasArrived) }
 
 // reportOutbox tells the game which of its letters may not have arrived.
-func (l *link) reportOutbox() {
-	o := &l.outbox
-	for _, m := range o.letters {
-		if payload := o.payloads.Next(m.size); !l.hasArrived(m) {
-			l.engine.deliver(letter{kind: m.kind, payload: payload}, true)
+func (l *link) reportOutbox() { l.emptyOutboxWhile(func(sentLetter) bool { return true }) }
+
+// giveUpUnrelayed makes room in a full outbox, by reporting the letters that the host
+// has long had. Otherwise one guest that never acknowledges would silence all others.
+func (l *link) giveUpUnrelayed() {
+	l.emptyOutboxWhile(func(m sentLetter) bool { return m.end <= l.acked && l.engine.now-m.at >= patience })
+}
+
+// emptyOutboxWhile lets go of the oldest letters, and reports those that are in doubt.
+func (l *link) emptyOutboxWhile(done func(sentLetter) bool) {
+	o, n := &l.outbox, 0
+	for letters := o.letters.all(); n < len(letters) && done(letters[n]); n++ {
+		if payload := o.payloads.Next(letters[n].size); !l.hasArrived(letters[n]) {
+			l.engine.deliver(letter{kind: letters[n].kind, payload: payload}, true)
 		}
 	}
-	o.letters = nil
+	if o.letters.pop(n); o.size() == 0 && o.payloads.Cap() > wireBacklog {
+		o.payloads = bytes.Buffer{}
+	}
 }
 
 // takeBackLetters keeps for the next host those that this one never read.
@@ -59,11 +66,11 @@ func (l *link) takeBackLetters(consumed uint64) {
 	o := &l.outbox
 	var unread mailbag
 	var read outbox
-	for _, m := range o.letters {
+	for _, m := range o.letters.all() {
 		if m.payload = o.payloads.Next(m.size); m.end > consumed {
 			unread.add(m.letter)
 		} else if m.route != ToHost {
-			read.add(m.letter, m.end)
+			read.add(m.letter, m.end, m.at)
 		}
 	}
 	o.letters, o.payloads = read.letters, read.payloads

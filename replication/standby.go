@@ -157,8 +157,8 @@ func appendTexts[T ~string](dst []byte, texts []T) []byte {
 }
 
 func readTexts[T ~string](r *reader) (texts []T) {
-	for range r.upTo(uint64(len(r.data))) {
-		texts = append(texts, T(r.bytes(maxRecord)))
+	for range r.upTo(uint64(min(len(r.data), maxListed))) {
+		texts = append(texts, T(r.bytes(maxName)))
 	}
 	return texts
 }
@@ -195,7 +195,7 @@ func (b *backup) change(apply func(*charter)) {
 	}
 }
 
-func (l *link) readRule(r *reader) {
+func (l *link) readRule(r *reader) error {
 	id := l.receiving.readID(r)
 	rule := &Visibility{r.byte() != 0, readTexts[ecs.UserID](r), readTexts[string](r), readTexts[ecs.UserID](r)}
 	l.engine.secret = true
@@ -206,10 +206,11 @@ func (l *link) readRule(r *reader) {
 			c.rules[id] = rule
 		}
 	})
+	return l.engine.bearsBytes(rule.size())
 }
 
-func (l *link) readGroups(r *reader) {
-	user, groups := ecs.UserID(r.bytes(maxRecord)), readTexts[string](r)
+func (l *link) readGroups(r *reader) error {
+	user, groups := ecs.UserID(r.bytes(maxName)), readTexts[string](r)
 	l.engine.backup.change(func(c *charter) {
 		if delete(c.groups, user); len(c.groups) >= maxGroupedUsers {
 			r.fail()
@@ -217,6 +218,7 @@ func (l *link) readGroups(r *reader) {
 			c.groups[user] = groups
 		}
 	})
+	return l.engine.bearsBytes(listSize(groups))
 }
 
 // takeWithheld takes the values for standbys from a record that is otherwise old news.

@@ -223,6 +223,9 @@ func (e *Engine) Bequeathed() bool { return !e.hosting && len(e.links) > 0 && e.
 
 func (l *link) readFarewell(r *reader) {
 	if consumed := r.uvarint(); !r.failed {
+		if l.bequeathed { // saying it again and again would copy them all each time
+			l.credit -= l.outbox.size() + l.engine.journal.messages.size()
+		}
 		l.ready, l.bequeathed = false, true
 		l.takeBackLetters(consumed)
 	}

@@ -1,6 +1,8 @@
 package replication
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/tandem/tandem/ecs"
@@ -32,7 +34,7 @@ func (e *Engine) SetVisibility(local ecs.Entity, v Visibility) error {
 	if !e.hosting {
 		return ErrNotHost
 	}
-	if err := e.checkReplicated(local); err != nil {
+	if err := cmp.Or(e.checkReplicated(local), checkList(v.Users), checkList(v.Groups), checkList(v.Except)); err != nil {
 		return err
 	}
 	old := e.audience.rules[local]
@@ -61,6 +63,15 @@ func (e *Engine) SetGroups(user ecs.UserID, groups []string) error {
 	}
 	if slices.Equal(e.audience.groups[user], groups) {
 		return nil
+	}
+	if err := checkList(groups); err != nil {
+		return err
+	}
+	if len(user) > maxName {
+		return ErrNoUser
+	}
+	if e.audience.groups[user] == nil && len(e.audience.groups) >= maxGroupedUsers {
+		return fmt.Errorf("%w: %d users are in groups; take those who have left out of theirs", ErrLimit, maxGroupedUsers)
 	}
 	if e.audience.groups[user] = slices.Clone(groups); len(groups) == 0 {
 		delete(e.audience.groups, user)

@@ -1,0 +1,292 @@
+package tandem_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mlange-42/arche/ecs"
+
+	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/tandemtest"
+	"github.com/tandem/tandem/transport"
+)
+
+// The bytes here are laid out as docs/records.md says.
+const (
+	controlChannel, engineChannel, electionChannel = 0, 1, 2
+	frameRecords, frameAck                         = 1, 2
+	recordEntity, recordDespawn, recordCleared     = 0, 3, 8
+	datagramAck, streamAck                         = 1, 0x15
+	syncedComponent                                = 3
+)
+
+// rogue is a member whose end of a connection the test writes to.
+type rogue struct {
+	*Peer
+	conn *transport.Conn
+}
+
+func (r rogue) write(channel transport.Channel, message []byte) {
+	_ = r.conn.SendMessage(channel, message) // it may have been dropped already
+	r.conn.Flush()
+}
+
+func (r rogue) datagram(payload []byte) {
+	_ = r.conn.SendDatagram(payload)
+	r.conn.Flush()
+}
+
+func (r rogue) records(records ...[]byte) {
+	frame := []byte{frameRecords}
+	for _, record := range records {
+		frame = append(binary.AppendUvarint(frame, uint64(len(record))), record...)
+	}
+	r.write(engineChannel, frame)
+}
+
+// match is a host, two honest guests, and eve.
+type match struct {
+	*Network
+	t              *testing.T
+	host, ann, bob *Peer
+	eve            rogue
+	// runner is ann's.
+	runner tandemtest.Entity
+}
+
+func newMatch(t *testing.T, options ...tandem.Option) *match {
+	t.Helper()
+	m := &match{t: t}
+	m.Network, m.host, m.ann, m.bob = trio(t, options...)
+	m.eve.Peer, m.runner = m.Join(), m.ann.Spawn(Position{}, Phase{})
+	m.Settle()
+	m.eve.conn, m.host.Events = tandem.ConnTo(m.eve.Session, ""), nil
+	return m
+}
+
+// playsOn runs mischief in each of some ticks, and checks that meanwhile all of ann's
+// moves, steps and words reach bob in good time, and that no honest guest is dropped.
+func (m *match) playsOn(ticks int, mischief func()) {
+	m.t.Helper()
+	const late = 20 // ticks
+	m.bob.Events = nil
+	for tick := range ticks {
+		mischief()
+		tandemtest.Get[Position](m.ann, m.runner).X++
+		tandemtest.Get[Phase](m.ann, m.runner).Step++
+		check(m.t, say.Send(m.ann.Session.ToUser(m.bob.User()), Say{}))
+		m.Tick()
+		moves := tandemtest.Get[Position](m.ann, m.runner).X - tandemtest.Get[Position](m.bob, m.runner).X
+		steps := tandemtest.Get[Phase](m.ann, m.runner).Step - tandemtest.Get[Phase](m.bob, m.runner).Step
+		if moves > late || steps > late {
+			m.t.Fatalf("in tick %d, bob is %v moves and %d steps behind", tick, moves, steps)
+		}
+	}
+	words := 0
+	for _, event := range m.bob.EventsOf(tandem.EventMessage) {
+		if event.User == m.ann.User() {
+			words++
+		}
+	}
+	if words < ticks-late {
+		m.t.Errorf("bob has %d of ann's %d messages", words, ticks)
+	}
+	for _, event := range m.host.Events {
+		if (event.Kind == tandem.EventDropped || event.Kind == tandem.EventWarning) && event.User != m.eve.User() {
+			m.t.Errorf("an honest guest is %v: %v", event.Kind, event.Err)
+		}
+	}
+}
+
+// expectWarning checks that the host's game was told, once, what eve does.
+func (m *match) expectWarning(want error, words string) {
+	m.t.Helper()
+	warnings := m.host.EventsOf(tandem.EventWarning)
+	found := slices.DeleteFunc(slices.Clone(warnings), func(e Event) bool {
+		return e.User != m.eve.User() || !errors.Is(e.Err, want) || !strings.Contains(e.Err.Error(), words)
+	})
+	if len(found) != 1 {
+		m.t.Errorf("%d of the warnings %v name eve and say %q", len(found), warnings, words)
+	}
+}
+
+func (m *match) expectDropped(words string) {
+	m.t.Helper()
+	m.expectWarning(tandem.ErrProtocol, words)
+	for _, p := range []*Peer{m.host, m.bob} {
+		equal(m.t, "reason", onlyEvent(m.t, p, tandem.EventDropped).Reason, tandem.ReasonFault)
+	}
+}
+
+func noise(random *rand.Rand, first byte) []byte {
+	b := append(make([]byte, 0, 64), first)
+	for range random.IntN(64) {
+		b = append(b, byte(random.Uint32()>>random.IntN(32)>>24))
+	}
+	return b
+}
+
+func TestAGuestThatBreaksTheProtocolIsDroppedWithTheCause(t *testing.T) {
+	for _, c := range []struct {
+		name    string
+		channel transport.Channel
+		message []byte
+		words   string
+	}{
+		{"control nonsense", controlChannel, []byte{0xdd, 0xdd}, "makes no sense"},
+		{"an unknown frame", engineChannel, []byte{0xdd}, "unknown frame"},
+		{"a record cut short", engineChannel, []byte{frameRecords, 1, recordEntity}, "malformed record"},
+		{"a record that only a host sends", engineChannel, []byte{frameRecords, 1, recordCleared}, "malformed record"},
+		{"an endless record", engineChannel, binary.AppendUvarint([]byte{frameRecords}, 1<<40), "too long"},
+		{"an ack of what was never sent", engineChannel, binary.AppendUvarint([]byte{frameAck}, 1<<40), "never sent"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			m := newMatch(t)
+			m.eve.Stalled = true
+			m.eve.write(c.channel, c.message)
+			m.playsOn(30, func() {})
+			m.expectDropped(c.words)
+		})
+	}
+}
+
+func TestAGuestsNonsenseInDatagramsAndBallotsIsIgnored(t *testing.T) {
+	m, random := newMatch(t), rand.New(rand.NewPCG(1, 2))
+	m.playsOn(60, func() {
+		m.eve.write(electionChannel, noise(random, 0x9a))
+		for kind := range byte(50) {
+			m.eve.datagram(noise(random, kind%6))
+		}
+	})
+	m.expectWarning(tandem.ErrIgnored, "")
+	equal(t, "bob's host", m.bob.Session.Info().Host, m.host.User())
+}
+
+func TestAnAckOfValuesThatWereNeverSentIsIgnored(t *testing.T) {
+	m := newMatch(t)
+	m.playsOn(30, func() { m.eve.datagram([]byte{datagramAck, streamAck, 0, 0, 0, 0, 1, 0, 1, 1}) }) // payload 65,536
+	m.Settle()
+	m.ExpectAgreement()
+	equal(t, "bad writes", m.host.Session.Stats().BadWrites, 30)
+}
+
+func TestAGuestsWritesToOthersEntitiesReachNobody(t *testing.T) {
+	m := newMatch(t)
+	// The first names ann's runner, a shape with no Position, and the session as its owner.
+	strip := append(binary.AppendVarint([]byte{recordEntity, 0, 1, syncedComponent}, int64(m.runner)), 0, 0, 0, 0, 0)
+	m.eve.Stalled = true
+	m.eve.records(strip)
+	again, despawn := []byte{recordEntity, 0, 0, 0, 0, 0, 0}, []byte{recordDespawn, 0, 0}
+	m.playsOn(60, func() { m.eve.records(slices.Repeat([][]byte{again, despawn}, 20)...) })
+	m.expectWarning(tandem.ErrIgnored, "")
+	m.bob.Expect(m.runner, tandem.Owner{User: m.ann.User()})
+}
+
+func TestAGuestThatNeverFinishesARecordHoldsUpOnlyItself(t *testing.T) {
+	m := newMatch(t)
+	m.eve.write(engineChannel, binary.AppendUvarint([]byte{frameRecords}, 8<<20))
+	unseen := m.eve.Spawn(Position{})
+	m.playsOn(60, func() { m.eve.write(engineChannel, bytes.Repeat([]byte{frameRecords}, 10_000)) })
+	m.host.ExpectAbsent(unseen)
+}
+
+func TestAGuestThatNeverAcksSlowsNobodyAndIsDroppedAtTheLimit(t *testing.T) {
+	m := newMatch(t, tandem.WithSendBudget(tandem.Unlimited))
+	m.eve.Stalled = true
+	megabytes := func(n int) {
+		for range n {
+			check(t, say.Send(m.host.Session.ToUser(m.eve.User()), Say{Text: strings.Repeat("x", 1<<20)}))
+		}
+		m.Tick()
+	}
+	megabytes(22)
+	m.playsOn(30, func() { check(t, say.Send(m.ann.Session.ToHost(), Say{Text: strings.Repeat("x", 20_000)})) })
+	equal(t, "guests dropped so far", len(m.host.EventsOf(tandem.EventDropped)), 0)
+	megabytes(22)
+	megabytes(22)
+	m.playsOn(30, func() {})
+	m.expectDropped("doesn't keep up")
+}
+
+func TestAFloodOfUnreliableMessagesDoesNotChokeAnothersLink(t *testing.T) {
+	m := newMatch(t)
+	m.SetLink(m.host, m.bob, tandemtest.Link{Delay: 20 * time.Millisecond, Rate: 200_000})
+	m.playsOn(120, func() {
+		for range 500 {
+			check(t, aim.Send(m.eve.Session.ToAll(), Aim{}))
+		}
+	})
+	m.expectWarning(tandem.ErrThrottled, "unreliable")
+}
+
+func TestAFloodOfReliableMessagesIsThrottledAndNamed(t *testing.T) {
+	m := newMatch(t, tandem.WithSendBudget(tandem.Unlimited))
+	most := 0
+	m.host.Update = func(events []Event) { most = max(most, len(events)) }
+	m.playsOn(130, func() {
+		for range 300 {
+			check(t, say.Send(m.eve.Session.ToHost(), Say{Text: strings.Repeat("x", 1000)}))
+		}
+	})
+	m.expectWarning(tandem.ErrThrottled, "records")
+	if most > 270 {
+		t.Errorf("the host's game got %d events in a tick", most)
+	}
+}
+
+func TestAGuestCannotFillTheHostWithLargeEntities(t *testing.T) {
+	m := newMatch(t, tandem.WithSendBudget(tandem.Unlimited))
+	m.host.Session.CheckSpawn(func(_ tandem.UserID, e ecs.Entity) bool {
+		return m.host.Session.SetVisibility(e, tandem.Visibility{}) == nil // which spares the test three copies
+	})
+	for range 9 {
+		m.eve.Spawn(Bag{Data: make([]byte, 2_000_000)})
+	}
+	m.Settle()
+	m.playsOn(25, func() {})
+	m.expectWarning(tandem.ErrLimit, "strings, slices and maps")
+	equal(t, "entities that eve has on the host", holders[Bag](m.host), 8)
+	equal(t, "and in her own world", holders[Bag](m.eve.Peer), 8)
+	equal(t, "reason", onlyEvent(t, m.eve.Peer, tandem.EventDespawned).Reason, tandem.ReasonRefused)
+}
+
+// Each change of owner sends the whole entity to everyone, for a record of a few bytes.
+func TestAGuestCannotDrownTheOthersByPassingALargeEntityToAndFro(t *testing.T) {
+	m := newMatch(t, tandem.WithSendBudget(tandem.Unlimited))
+	chest := m.eve.Spawn(Bag{Data: make([]byte, 300_000)})
+	m.Settle()
+	for range 300 {
+		check(t, m.eve.Session.Release(m.eve.Local(chest)))
+		check(t, m.eve.Session.Give(m.eve.Local(chest), m.eve.User()))
+	}
+	m.Tick()
+	m.playsOn(20, func() {})
+}
+
+func TestAGuestOutlivesAHostThatSendsNonsense(t *testing.T) {
+	for seed := range uint64(10) {
+		m, random := newMatch(t, tandem.WithoutMigration()), rand.New(rand.NewPCG(seed, 3))
+		for range 600 {
+			if conn := tandem.ConnTo(m.host.Session, m.bob.User()); conn != nil {
+				host := rogue{m.host, conn}
+				host.datagram(noise(random, byte(random.IntN(6))))
+				host.write(electionChannel, noise(random, 0x9a))
+				if random.IntN(2) == 0 {
+					host.records(noise(random, byte(random.IntN(14))))
+				} else {
+					host.write(controlChannel, noise(random, byte(random.IntN(15))))
+				}
+			}
+			if m.Tick(); m.bob.Session.State() == tandem.StateEnded {
+				break
+			}
+		}
+		failsWith(t, m.bob.Session.Err(), tandem.ErrProtocol)
+	}
+}
