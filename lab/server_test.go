@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -20,6 +21,7 @@ import (
 	"time"
 
 	"github.com/mlange-42/arche/ecs"
+	"go.uber.org/goleak"
 
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
@@ -233,7 +235,8 @@ func init() {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		quit()
 	}()
-	if err := plan.run(ctx); err != nil {
+	before := goleak.IgnoreCurrent()
+	if err := errors.Join(plan.run(ctx), goleak.Find(before)); err != nil {
 		log.Fatal(err)
 	}
 	os.Exit(0)

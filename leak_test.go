@@ -1,0 +1,85 @@
+package tandem_test
+
+import (
+	"context"
+	"errors"
+	"net"
+	"path/filepath"
+	"testing"
+
+	"github.com/mlange-42/arche/ecs"
+	"go.uber.org/goleak"
+
+	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
+	"github.com/tandem/tandem/transport/rendezvous"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// A session on loopback maps no port, so the lab's games check that option.
+func TestCloseLeavesNoGoroutineWhateverTheOptions(t *testing.T) {
+	tb := newTable(t)
+	client, _ := rendezvous.NewClient(tb.url, nil)
+	servers, err := client.Servers(t.Context())
+	check(t, err)
+	// The server stays up, so it can't be what ends the games' goroutines.
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+
+	asked := make(chan struct{})
+	port := tandem.WithLANPort(freeUDPPort())
+	options := []tandem.Option{
+		tandem.WithSTUN(servers.STUN...), tandem.WithRelay(servers.Relay, servers.Username, servers.Password),
+		tandem.WithLAN("den"), port, tandem.WithPublicRoom("den"),
+		tandem.WithAuthenticate(func(ctx context.Context, applicant tandem.Applicant) (tandem.UserID, error) {
+			if len(applicant.Token) == 0 {
+				close(asked)
+				<-ctx.Done()
+			}
+			return tandem.UserID(applicant.Token), ctx.Err()
+		}),
+	}
+	host := tb.host(options...)
+	guest := tb.join(host.code(), append(options, tandem.WithToken([]byte("ann")))...)
+	equal(t, "state", guest.State(), tandem.StatePlaying)
+	equal(t, "STUN and the relay are in use", host.Diagnosis().STUNAnswered == 2 && host.Diagnosis().Relay.IsValid(), true)
+	lan, err := tandem.BrowseLAN(schema, tandem.WithListen("127.0.0.1:0"), port)
+	check(t, err)
+	defer lan.Close()
+	rooms, err := tandem.BrowseRooms(schema, tb.url)
+	check(t, err)
+	defer rooms.Close()
+
+	// The host closes with a hook waiting and a save being written.
+	waiting := tb.sit(tb.tryJoin(host.code()))
+	tb.until(func() bool {
+		select {
+		case <-asked:
+			return true
+		default:
+			return false
+		}
+	})
+	check(t, host.Save(filepath.Join(t.TempDir(), "game.save")))
+	check(t, errors.Join(host.Close(), guest.Close(), waiting.Close()))
+}
+
+func TestCloseLeavesNoGoroutineWaitingForASilentServer(t *testing.T) {
+	web, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	defer web.Close()
+	stun, err := net.ListenPacket("udp", "127.0.0.1:0")
+	check(t, err)
+	defer stun.Close()
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+
+	world, silent := ecs.NewWorld(), stun.LocalAddr().String()
+	session, err := tandem.Host(t.Context(), arche.Bind(&world), schema, append(onLoopback(t),
+		tandem.WithServer("http://"+web.Addr().String()), tandem.WithSTUN(silent), tandem.WithRelay(silent, "user", "password"))...)
+	check(t, err)
+	request, err := web.Accept()
+	check(t, err)
+	t.Cleanup(func() { request.Close() })
+	_, _, err = stun.ReadFrom(make([]byte, 1500))
+	check(t, errors.Join(err, session.Close()))
+}
