@@ -34,7 +34,6 @@ type pageKey struct {
 type page struct {
 	pageKey
 	values   *stream.Page
-	entities [rows]*entity
 	used     uint64
 	capacity int
 	// fresh holds, for each column, the rows that the world doesn't have yet.
@@ -53,6 +52,8 @@ type page struct {
 	past *past
 	// edited is the tick in which, or after which, its values last changed.
 	edited stream.Tick
+	// entities come last, so that what a tick reads shares cache lines.
+	entities [rows]*entity
 }
 
 type pageSet struct {
@@ -154,6 +155,7 @@ func (ps *pageSet) touch(p *page, column int, changed uint64) {
 	if changed == 0 {
 		return
 	}
+	p.values.Differs(column)
 	if p.edited = ps.tick; !p.restricted {
 		return
 	}

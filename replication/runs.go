@@ -123,11 +123,10 @@ func (e *Engine) homeMoved(ent *entity) {
 
 // inbound says which entities the rows of a peer's page belong to.
 type inbound struct {
-	link     *link
-	id       pageID
-	shape    *shape
-	entities [rows]*entity
-	bound    uint64
+	link  *link
+	id    pageID
+	shape *shape
+	bound uint64
 	// live holds the rows whose stamps were right when they were last pulled.
 	live uint64
 	// stale is set if runs and live must be made again.
@@ -137,7 +136,8 @@ type inbound struct {
 	// mirror is the page, once its widths are known to be the shape's.
 	mirror *stream.Mirror
 	// next is the one that changed after it last time, which saves a map look-up.
-	next *inbound
+	next     *inbound
+	entities [rows]*entity
 }
 
 // bind makes a row of a peer's page the source of an entity's values.

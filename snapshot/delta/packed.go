@@ -30,6 +30,9 @@ const (
 // Slope returns the factor that extends the change between two baselines, span
 // ticks apart, by another age ticks.
 func Slope(age, span int) uint32 {
+	if age == span { // the usual case, and dividing is slow
+		return 1 << slopeBits
+	}
 	return uint32((age<<slopeBits + span/2) / span)
 }
 

@@ -63,6 +63,8 @@ type Page struct {
 type draft struct {
 	data []uint32 // edits since the last commit, or nil
 	bits uint64   // spent on the column lately, for any peer
+	// differs is set if data is known not to equal the column.
+	differs bool
 }
 
 // NewPage returns a page of zeros. widths holds each column's number of lanes.
@@ -126,6 +128,9 @@ func (p *Page) Edit(c int) []uint32 {
 	return p.startEdit(c)
 }
 
+// Differs says that the edits of a column have changed it, which saves Commit a compare.
+func (p *Page) Differs(c int) { p.drafts[c].differs = true }
+
 // Prefetch hints that a column is about to be edited. It pays only in worlds
 // of many hundreds of pages.
 func (p *Page) Prefetch(c int) {
@@ -148,7 +153,7 @@ func (p *Page) startEdit(c int) []uint32 {
 		column.data = data
 		return data
 	}
-	p.drafts[c].data = data
+	p.drafts[c].data, p.drafts[c].differs = data, false
 	if !p.edited {
 		p.edited = true
 		s.edited = append(s.edited, p)
@@ -172,7 +177,7 @@ func (p *Page) commit(exact bool) {
 		rows := ^uint64(0)
 		if exact {
 			rows = delta.Diff(data, column.data)
-		} else if delta.Equal(data, column.data) {
+		} else if !p.drafts[c].differs && delta.Equal(data, column.data) {
 			rows = 0
 		}
 		if rows == 0 {
