@@ -16,7 +16,7 @@ type Stats struct {
 	// ComponentBytes is the payload sent for each component and resource, by name,
 	// to all peers together. The parts of a page are estimates; its total is exact.
 	ComponentBytes map[string]uint64
-	// ValueBytes is the payload sent as unreliable deltas, and MessageBytes as messages.
+	// ValueBytes is the payload sent for entities and resources, and MessageBytes for messages.
 	ValueBytes, MessageBytes uint64
 	// BadDatagrams counts those that were random, cut, forged or replayed.
 	BadDatagrams uint64

@@ -5,6 +5,9 @@ import "slices"
 // Near entities are sent this many times as often as the rest.
 const nearWeight = 4
 
+// A link keeps this many dropped copies, for the entities that come into sight next.
+const maxSpareCopies = 256
+
 // viewCopy is one peer's copy of an entity that not every peer may see whole.
 // It has a row in a page that only that peer is sent.
 type viewCopy struct {
@@ -32,7 +35,8 @@ func (l *link) show(ent *entity) {
 	c, secrets := ent.copyFor(l), ent.claim.Owner == l.user || l.seesAll()
 	knew := c != nil && c.secrets == secrets
 	if c == nil {
-		c = &viewCopy{link: l, entity: ent, index: len(l.copies)}
+		c = l.newCopy()
+		c.link, c.entity, c.index = l, ent, len(l.copies)
 		l.copies, ent.extra().copies = append(l.copies, c), append(ent.extra().copies, c)
 	}
 	c.secrets, c.near = secrets, l.isNear(ent, c.near)
@@ -97,6 +101,19 @@ func (l *link) dropCopy(ent *entity) {
 	l.copies[len(l.copies)-1] = nil
 	l.copies = l.copies[:len(l.copies)-1]
 	ent.copies = slices.DeleteFunc(ent.copies, func(other *viewCopy) bool { return other == c })
+	if *c = (viewCopy{}); len(l.spareCopies) < maxSpareCopies {
+		l.spareCopies = append(l.spareCopies, c)
+	}
+}
+
+func (l *link) newCopy() *viewCopy {
+	last := len(l.spareCopies) - 1
+	if last < 0 {
+		return &viewCopy{}
+	}
+	c := l.spareCopies[last]
+	l.spareCopies = l.spareCopies[:last]
+	return c
 }
 
 func (e *Engine) dropCopies(ent *entity) {

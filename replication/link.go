@@ -78,11 +78,12 @@ type link struct {
 	playhead timing.Playhead
 	inputs   guestInputs
 
-	allocator uint32
-	late      []*entity
-	isLate    map[*entity]bool
-	copies    []*viewCopy
-	eyes      []point
+	allocator   uint32
+	late        []*entity
+	isLate      map[*entity]bool
+	copies      []*viewCopy
+	eyes        []point
+	spareCopies []*viewCopy
 	// regrouped is set until the user's new groups have taken effect.
 	regrouped bool
 

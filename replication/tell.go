@@ -98,8 +98,14 @@ func (l *link) tell(ent *entity, v view) {
 	}
 	// A peer may have removed its copy of what it simulates, and then needs it all.
 	v.onlyNews = v.onlyNews && ent.shape.synced && ent.pending&newClaim == 0
-	l.queue(l.appendExtras(record, ent, v))
+	l.queueValues(l.appendExtras(record, ent, v))
 	l.toldSpawn(ent)
+}
+
+// queueValues queues a record that holds entities' values, and counts it.
+func (l *link) queueValues(record []byte) {
+	l.engine.counts.ValueBytes += uint64(len(record))
+	l.queue(record)
 }
 
 func (l *link) toldSpawn(ent *entity) {
@@ -171,7 +177,7 @@ func (l *link) tellPage(p *page) {
 			left &= left - 1
 		}
 	}
-	l.queue(record)
+	l.queueValues(record)
 	if !e.hosting {
 		for row := range each(p.used) {
 			l.toldSpawn(p.entities[row])
