@@ -40,6 +40,10 @@ func (h *host) shelve(r *record) {
 	}
 	for _, id := range h.engine.Owned(r.id()) {
 		policy, _ := h.engine.Recoverable(id)
+		// A user who was halfway back may have gained it since their time began.
+		if claim, _ := h.engine.Claim(id); policy.KeepFor > 0 && !claim.Away {
+			r.AwaySince = h.ledger.Clock
+		}
 		h.assign(id, replication.Claim{
 			Owner:      r.id(),
 			Away:       true,

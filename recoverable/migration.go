@@ -181,6 +181,8 @@ func (g *guest) migrate() {
 		g.forgetPath(p)
 		g.dial, g.awaitedHost = p.conn, p.user
 		g.dial.SetKeepAlive(voterKeepAlive)
+		// An heir may have missed the handover, and nothing that it says on a dial is read.
+		sendBallot(g.dial, g.node.News())
 		g.sayHello()
 	}
 }

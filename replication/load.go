@@ -237,6 +237,13 @@ func (e *Engine) install(world *savedWorld, pages []loadedPage) {
 	e.scan()
 	e.restoreLoaded()
 	e.apply()
+	// A hidden entity that went before the first Send would leave its values in a
+	// page that everyone is sent.
+	for _, saved := range world.Rules {
+		if ent := e.entities.byID(saved.ID); ent != nil {
+			e.rehome(ent)
+		}
+	}
 }
 
 // restoreLoaded gives the world the values of this peer's own crowds.

@@ -1,0 +1,57 @@
+package tandem_test
+
+import (
+	"hash/crc32"
+	"testing"
+	"time"
+
+	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/internal/simnet"
+)
+
+func TestAGiftToAUserWhoIsHalfwayBackWaitsItsFullTime(t *testing.T) {
+	net, host, ann, _ := trio(t)
+	gift := host.Spawn(tandem.Recoverable{KeepFor: 4 * time.Second}, Position{X: 1})
+	quit(t, net, ann)
+	net.Run(5 * time.Second)
+	net.SetLinks(slowLink)
+	ann.Rejoin()
+	net.Until(func() bool { return host.Session.Give(host.Local(gift), ann.User()) == nil })
+	ann.Crash()
+	net.Run(8 * time.Second) // the timeout, and 3 s of its 4
+	host.Expect(gift, tandem.Owner{User: ann.User(), Away: true})
+	net.Run(2 * time.Second)
+	host.ExpectAbsent(gift)
+}
+
+func TestAHiddenEntityThatIsLoadedAndRemovedLeavesNoTraceOnTheWire(t *testing.T) {
+	traffic := func(hidden float32) (sum uint32) {
+		m := newMachines(t)
+		host := m.host()
+		host.spawn(tandem.Recoverable{}, 1)
+		id := host.spawn(tandem.Recoverable{}, hidden)
+		m.tick()
+		card, _ := host.Entity(id)
+		check(t, host.SetVisibility(card, tandem.Visibility{}))
+		path := m.saveOf(host)
+		m.sim.Tap(func(d simnet.Datagram) { sum = crc32.Update(sum, crc32.IEEETable, d.Data) })
+		check(t, m.tryHost(host.crash(), tandem.WithSave(path)))
+		card, _ = host.Entity(id)
+		host.world.RemoveEntity(card)
+		m.until(func() bool { return host.invite != "" })
+		m.join(host)
+		return sum
+	}
+	equal(t, "checksum", traffic(7), traffic(500))
+}
+
+func TestAnHeirThatMissedTheHandoverHearsOfItFromTheOthers(t *testing.T) {
+	b := newBand(t, 4)
+	host, heir := b.peers[0], b.peers[1]
+	crate := spawnLoose(host, Health{3})
+	b.Settle()
+	b.Cut(host, heir)
+	check(t, host.Session.Close())
+	soonerThan(t, b.follow(heir), 2*time.Second)
+	b.peers[3].Expect(crate, Health{3})
+}
