@@ -28,7 +28,8 @@ import (
 const (
 	realm = "tandem"
 	// maxGrants bounds the permissions and channels of one allocation: several
-	// addresses for each guest of a large session.
+	// addresses for each guest of a large session. Beyond it only the addresses that
+	// have a permission get more, and their renewals, up to twice as many.
 	maxGrants = 512
 	// drainPoll is how often a stopping server looks whether its relays have ended.
 	drainPoll = 50 * time.Millisecond
@@ -50,12 +51,23 @@ type relay struct {
 	open     int
 	perUser  tally[string]
 	grants   tally[netip.AddrPort] // by the allocation's client
+	permits  tally[permission]
+}
+
+type permission struct {
+	client netip.AddrPort
+	peer   netip.Addr
+}
+
+func permissionOf(from net.Addr, peer net.IP) permission {
+	addr, _ := netip.AddrFromSlice(peer)
+	return permission{addrPort(from), addr.Unmap()}
 }
 
 func startRelay(config Config, metrics *metrics) (*relay, error) {
 	r := &relay{
 		config: config, metrics: metrics, secret: []byte(rand.Text()),
-		perUser: tally[string]{}, grants: tally[netip.AddrPort]{},
+		perUser: tally[string]{}, grants: tally[netip.AddrPort]{}, permits: tally[permission]{},
 	}
 	sockets, err := r.listen()
 	if err == nil {
@@ -144,14 +156,15 @@ func (r *relay) withinQuota(user, _ string, _ net.Addr) bool {
 }
 
 func (r *relay) permit(from net.Addr, peer net.IP) bool {
-	addr, _ := netip.AddrFromSlice(peer)
-	if !mayRelayTo(addr, r.config.RelayPrivate) {
+	wanted := permissionOf(from, peer)
+	if !mayRelayTo(wanted.peer, r.config.RelayPrivate) {
 		r.metrics.refused("destination")
 		return false
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.grants[addrPort(from)] >= maxGrants {
+	// pion asks before a renewal too, and refusing that would cut off a peer in mid-game.
+	if grants := r.grants[wanted.client]; grants >= 2*maxGrants || grants >= maxGrants && r.permits[wanted] == 0 {
 		r.metrics.refused("quota")
 		return false
 	}
@@ -179,10 +192,16 @@ func (r *relay) events() turn.EventHandler {
 		OnAllocationDeleted: func(_, _ net.Addr, _, user, _ string) {
 			locked(func() { r.open--; r.perUser.release(user) })
 		},
-		OnPermissionCreated: func(from, _ net.Addr, _, _, _ string, _ net.Addr, _ net.IP) { grant(from) },
-		OnPermissionDeleted: func(from, _ net.Addr, _, _, _ string, _ net.Addr, _ net.IP) { revoke(from) },
-		OnChannelCreated:    func(from, _ net.Addr, _, _, _ string, _, _ net.Addr, _ uint16) { grant(from) },
-		OnChannelDeleted:    func(from, _ net.Addr, _, _, _ string, _, _ net.Addr, _ uint16) { revoke(from) },
+		OnPermissionCreated: func(from, _ net.Addr, _, _, _ string, _ net.Addr, peer net.IP) {
+			grant(from)
+			locked(func() { r.permits[permissionOf(from, peer)]++ })
+		},
+		OnPermissionDeleted: func(from, _ net.Addr, _, _, _ string, _ net.Addr, peer net.IP) {
+			revoke(from)
+			locked(func() { r.permits.release(permissionOf(from, peer)) })
+		},
+		OnChannelCreated: func(from, _ net.Addr, _, _, _ string, _, _ net.Addr, _ uint16) { grant(from) },
+		OnChannelDeleted: func(from, _ net.Addr, _, _, _ string, _, _ net.Addr, _ uint16) { revoke(from) },
 	}
 }
 

@@ -3,8 +3,10 @@ package server
 import (
 	"errors"
 	"io"
+	"maps"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -168,18 +170,6 @@ func TestRelaysAreHeldToTheQuotas(t *testing.T) {
 	f.mustAllocate()
 }
 
-func TestOneAllocationHoldsOnlySoManyPermissions(t *testing.T) {
-	r, from := serve(t, Config{}).relay, &net.UDPAddr{IP: net.IPv4(192, 0, 2, 1), Port: 1}
-	events, peer, granted := r.events(), net.IPv4(192, 0, 2, 2), 0
-	for ; granted < 2*maxGrants && r.permit(from, peer); granted++ {
-		events.OnPermissionCreated(from, nil, "", "", "", nil, peer)
-	}
-	events.OnPermissionDeleted(from, nil, "", "", "", nil, peer)
-	if granted != maxGrants || !r.permit(from, peer) {
-		t.Errorf("%d granted; after one has expired: %v", granted, r.permit(from, peer))
-	}
-}
-
 func TestRelayDropsWhatIsOverItsRate(t *testing.T) {
 	f := serve(t, Config{RelayPrivate: true, Limits: Limits{RelayRate: 100}})
 	relayed, peer := f.mustAllocate(), loopbackSocket(t)
@@ -214,5 +204,33 @@ func TestShutdownSaysWhenItCutsRelays(t *testing.T) {
 	f.mustAllocate()
 	if err := f.stop(); !errors.Is(err, ErrRelaysCut) {
 		t.Error(err)
+	}
+}
+
+func TestAFullAllocationGetsNoNewPermissionButRenewsItsOwn(t *testing.T) {
+	f := serve(t, Config{RelayPrivate: true})
+	client := f.turnClient(f.credentials(time.Now(), alice))
+	if _, err := f.allocate(client); err != nil {
+		t.Fatal(err)
+	}
+	peer := func(n int) net.Addr { return &net.UDPAddr{IP: net.IPv4(127, 1, byte(n>>8), byte(n)), Port: 7} }
+	for first := 0; first < maxGrants; first += 64 {
+		var peers []net.Addr
+		for n := range 64 {
+			peers = append(peers, peer(first+n))
+		}
+		if err := client.CreatePermission(peers...); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if renewal, another := client.CreatePermission(peer(1)), client.CreatePermission(peer(maxGrants)); renewal != nil || another == nil {
+		t.Errorf("a renewal got %v, and a new address %v", renewal, another)
+	}
+	f.relay.mu.Lock()
+	from := net.UDPAddrFromAddrPort(slices.Collect(maps.Keys(f.relay.grants))[0])
+	f.relay.mu.Unlock()
+	f.relay.events().OnPermissionDeleted(from, nil, "", "", "", nil, net.IPv4(127, 1, 0, 1))
+	if err := client.CreatePermission(peer(maxGrants)); err != nil {
+		t.Errorf("after one has expired: %v", err)
 	}
 }
