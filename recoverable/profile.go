@@ -190,7 +190,7 @@ func setAsideIfDamaged(path string) error {
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	return os.Rename(path, path+".damaged")
+	return atomicfile.Rename(path, path+".damaged")
 }
 
 // Close lets another process open the profile. Call [Party.Wait] first.

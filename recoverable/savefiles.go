@@ -119,7 +119,7 @@ func writeSave(path, game string, body []byte, key transport.SessionKey, port ui
 		err = snapshot.WriteSave(path, game, body)
 	}
 	if err == nil {
-		err = os.Rename(next, path+keySuffix)
+		err = atomicfile.Rename(next, path+keySuffix)
 	} else if absent != nil { // one that a crash left may be the previous save's only key
 		_ = os.Remove(next)
 	}

@@ -215,8 +215,18 @@ func readBinding(packet []byte) (netip.AddrPort, bool) {
 	if message.Decode() != nil || message.Type != stun.BindingSuccess {
 		return netip.AddrPort{}, false
 	}
+	// pion reads the byte before the family, which RFC 8489 says to ignore, and pads an
+	// address that is cut short with zeros.
+	read := func(attribute stun.AttrType, into stun.Getter) bool {
+		value, _ := message.Get(attribute)
+		if len(value) < 2 || len(value) != 12*int(value[1])-4 { // 8 for family 1, and 20 for 2
+			return false
+		}
+		value[0] = 0
+		return into.GetFrom(message) == nil
+	}
 	var mapped stun.XORMappedAddress
-	if mapped.GetFrom(message) != nil && (*stun.MappedAddress)(&mapped).GetFrom(message) != nil {
+	if !read(stun.AttrXORMappedAddress, &mapped) && !read(stun.AttrMappedAddress, (*stun.MappedAddress)(&mapped)) {
 		return netip.AddrPort{}, false
 	}
 	ip, _ := netip.AddrFromSlice(mapped.IP)

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pion/stun/v3"
+
 	"github.com/tandem/tandem/internal/simnet"
 )
 
@@ -95,5 +97,19 @@ func TestBadSettingsAreRefused(t *testing.T) {
 	for _, config := range []Config{{STUN: []string{"no-port"}}, {STUN: []string{"a:70000"}}, {Timeout: -1}, {MaxRate: -2}, {Relay: Relay{Addr: "a:1"}}} {
 		config.Network = node
 		wantError(t, second(Open(config)), ErrConfig)
+	}
+}
+
+func TestAMappedAddressMustBeWholeAndItsFirstByteIsIgnored(t *testing.T) {
+	for value, want := range map[string]bool{
+		"\x00\x01\x00\x07\xcb\x00\x71\x09": true,
+		"\xff\x01\x00\x07\xcb\x00\x71\x09": true,
+		"\x00\x01\x00\x07\xcb\x00":         false,
+		"\x00\x02\x00\x07\x20\x01\x0d\xb8": false,
+	} {
+		answer := stun.MustBuild(stun.BindingSuccess, stun.RawAttribute{Type: stun.AttrMappedAddress, Value: []byte(value)})
+		if addr, ok := readBinding(answer.Raw); ok != want || ok && addr.String() != "203.0.113.9:7" {
+			t.Errorf("%x read as %v, %v", value, addr, ok)
+		}
 	}
 }

@@ -7,6 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
+	"syscall"
+	"time"
 )
 
 // Write replaces the file at path with data, readable by its owner only. The
@@ -36,7 +39,7 @@ func replace(path string, data []byte) error {
 		err = temp.Sync()
 	}
 	if err = errors.Join(err, temp.Close()); err == nil {
-		err = os.Rename(temp.Name(), path)
+		err = Rename(temp.Name(), path)
 	}
 	if err != nil {
 		_ = os.Remove(temp.Name())
@@ -44,6 +47,32 @@ func replace(path string, data []byte) error {
 	}
 	syncFolder(dir)
 	return nil
+}
+
+// Rename is [os.Rename], but it waits a little for a file that is held. Windows
+// refuses to move or replace one that is open, as a virus scanner has a new one.
+func Rename(from, to string) error {
+	if runtime.GOOS != "windows" {
+		return os.Rename(from, to)
+	}
+	return whileHeld(func() error { return os.Rename(from, to) })
+}
+
+const (
+	// Windows says one of these of a file that is held.
+	errAccessDenied, errSharingViolation = syscall.Errno(5), syscall.Errno(32)
+	// The pauses double up to the longest, and come to about a second.
+	firstPause, longestPause = 2 * time.Millisecond, 600 * time.Millisecond
+)
+
+func whileHeld(try func() error) error {
+	for pause := firstPause; ; pause *= 2 {
+		err := try()
+		if pause > longestPause || !errors.Is(err, errAccessDenied) && !errors.Is(err, errSharingViolation) {
+			return err
+		}
+		time.Sleep(pause)
+	}
 }
 
 // syncFolder makes the rename outlast a power cut. Windows and some file

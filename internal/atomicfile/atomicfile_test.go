@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 )
 
 func TestWriteReplacesTheFileAndKeepsItPrivate(t *testing.T) {
@@ -47,5 +49,22 @@ func TestAnErrorNamesTheFileThatWasAskedFor(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "missing", "save")
 	if err := Write(path, nil); !errors.Is(err, os.ErrNotExist) || !strings.Contains(err.Error(), path+":") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAFileThatWindowsHoldsIsWaitedForASecond(t *testing.T) {
+	for held, want := range map[time.Duration]error{300 * time.Millisecond: nil, time.Hour: errSharingViolation} {
+		synctest.Test(t, func(t *testing.T) {
+			start := time.Now()
+			err := whileHeld(func() error {
+				if time.Since(start) < held {
+					return &os.LinkError{Op: "rename", Err: errSharingViolation}
+				}
+				return nil
+			})
+			if !errors.Is(err, want) || time.Since(start) > 2*time.Second {
+				t.Errorf("held for %v: %v after %v", held, err, time.Since(start))
+			}
+		})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"syscall"
 	"time"
 )
 
@@ -14,7 +15,9 @@ const (
 	// readSize holds the largest packet in a relay's framing, and shows up a larger one.
 	readSize = 1408
 	// socketBuffer holds a burst of a whole world. The system may allow less.
-	socketBuffer = 4 << 20
+	socketBuffer, minSocketBuffer = 4 << 20, 256 << 10
+	// errTooLarge is WSAEMSGSIZE, with which Windows returns a datagram that it has cut.
+	errTooLarge = syscall.Errno(10040)
 	// After this many failed reads in a row, a reader pauses between them.
 	patientErrors, errorPause = 16, 5 * time.Millisecond
 )
@@ -67,8 +70,8 @@ func Serve(conn net.PacketConn, busy bool, spawn func(func()), receive Receiver)
 		return serveForeign(conn, spawn, receive)
 	}
 	if busy {
-		_ = udp.SetReadBuffer(socketBuffer) // a smaller buffer only loses more
-		_ = udp.SetWriteBuffer(socketBuffer)
+		enlarge(udp.SetReadBuffer)
+		enlarge(udp.SetWriteBuffer)
 	}
 	s := &plain{udp}
 	if batched := serveBatched(s, busy, spawn, receive); batched != nil {
@@ -78,12 +81,24 @@ func Serve(conn net.PacketConn, busy bool, spawn func(func()), receive Receiver)
 	return s
 }
 
+// enlarge asks for less and less. Linux cuts a buffer to its limit, but macOS refuses
+// one that is over it. A smaller buffer only loses more.
+func enlarge(set func(bytes int) error) {
+	for size := socketBuffer; size >= minSocketBuffer && set(size) != nil; {
+		size /= 2
+	}
+}
+
 // readEach reads until the socket is closed, or stop is. Other errors concern one
-// datagram: Windows reports an ICMP message, or too large a datagram, as one.
+// datagram, such as an ICMP message on a socket that package net did not open.
 func readEach(read func([]byte) (int, netip.AddrPort, error), stop <-chan struct{}, receive Receiver) {
 	buffer, batch := make([]byte, readSize), make([]Datagram, 1)
 	for failures := 0; ; {
 		n, from, err := read(buffer)
+		if errors.Is(err, errTooLarge) {
+			// As on other systems. Were it a failure, a stranger could keep the reader pausing.
+			n, err = len(buffer), nil
+		}
 		if err == nil {
 			failures, batch[0] = 0, Datagram{from, buffer[:n]}
 			receive(batch)

@@ -2,10 +2,14 @@ package udp
 
 import (
 	"bytes"
+	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"sync"
+	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -55,5 +59,36 @@ func TestTheDefaultRouteRanksFirstAndContainersLast(t *testing.T) {
 	}, addr("192.168.1.5"), addr("2001:db8::2"))
 	if want := []netip.Addr{addr("192.168.1.5"), addr("2001:db8::2"), addr("100.70.0.3"), addr("172.17.0.1")}; !slices.Equal(got, want) {
 		t.Error(got)
+	}
+}
+
+func TestDatagramsThatWindowsHasCutArriveWithoutAPause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start, reads, arrived := time.Now(), 0, 0
+		readEach(func(b []byte) (int, netip.AddrPort, error) {
+			if reads++; reads > 100 {
+				return 0, netip.AddrPort{}, net.ErrClosed
+			}
+			return len(b), netip.AddrPort{}, &net.OpError{Op: "read", Err: os.NewSyscallError("wsarecvfrom", errTooLarge)}
+		}, nil, func(batch []Datagram) { arrived += len(batch[0].Data) })
+		if arrived != 100*readSize || time.Since(start) > 0 {
+			t.Errorf("%d bytes in %v", arrived, time.Since(start))
+		}
+	})
+}
+
+func TestABufferThatIsRefusedIsAskedForSmaller(t *testing.T) {
+	for limit, want := range map[int]int{8 << 20: socketBuffer, 3 << 20: 2 << 20, 0: 0} {
+		got := 0
+		enlarge(func(size int) error {
+			if size > limit {
+				return syscall.ENOBUFS
+			}
+			got = size
+			return nil
+		})
+		if got != want {
+			t.Errorf("%d bytes under a limit of %d", got, limit)
+		}
 	}
 }
