@@ -282,3 +282,28 @@ func TestTheShortestTimeoutEndsTheConnectionInsteadOfPingingForEver(t *testing.T
 	p.host.Flush()
 	wantError(t, p.host.await(100*ms, EventClosed).Err, ErrTimeout)
 }
+
+func TestAGracefulCloseIsCountedAsNoDrop(t *testing.T) {
+	p := newPair(t, 1, good)
+	packets := p.record(p.guest, p.host)
+	p.mustTalk(p.down, p.up, time.Second)
+	p.up.Close(0, "")
+	p.Advance(departedFor + time.Second)
+	if p.host.Drops() != (Drops{}) || p.guest.Drops() != (Drops{}) {
+		t.Fatalf("%+v on the host, and %+v on the guest", p.host.Drops(), p.guest.Drops())
+	}
+	p.stranger().send(p.host, (*packets)[0])
+	if p.Advance(time.Second); p.host.Drops().Stranger != 1 {
+		t.Errorf("a replay, long after: %+v", p.host.Drops())
+	}
+}
+
+func TestABeckonOfAnotherVersionSaysWhoMustUpdate(t *testing.T) {
+	w := newWorld(t, 1)
+	guest, key := w.behind(open), fixedKey()
+	must(guest.Redial(key.Credential(nil), nil, 0))
+	g := newGate(key.members())
+	beckon := append([]byte{typeBeckon, protocolVersion + 1}, g.tag[:]...)
+	w.stranger().send(guest, append(beckon, g.sign(beckon)...))
+	wantError(t, guest.await(50*ms, EventClosed).Err, ErrUpdateHere)
+}

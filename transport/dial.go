@@ -142,10 +142,9 @@ func (c *Conn) receiveAnswer(from route, packet []byte) {
 		if kind == typeBeckon {
 			c.consider(from)
 		}
-	case kind == typeVersion && packet[1] != protocolVersion:
-		c.end(versionError(packet[1]))
 	case packet[1] != protocolVersion:
-		c.e.drops.Malformed++
+		// A beckon says so too, and may be all that is heard of a host that has moved.
+		c.end(versionError(protocolVersion, packet[1]))
 	case kind == typeBeckon:
 		c.learn(from)
 	case kind == typeCookie && len(b) == idSize+cookieSize && readID(b) == c.id:

@@ -44,17 +44,18 @@ type Endpoint struct {
 	events  events
 	drops   Drops
 
-	conns   []*Conn // in order of age, for runs that repeat
-	byID    map[uint32]*Conn
-	untidy  bool // conns or punches holds some that have ended
-	host    *host
-	lobby   lobby
-	punches []*punch
-	extra   []*socket // beside main
-	sweepAt time.Duration
-	self    self
-	relay   relay
-	shaper  shaper
+	conns    []*Conn // in order of age, for runs that repeat
+	byID     map[uint32]*Conn
+	departed departed
+	untidy   bool // conns or punches holds some that have ended
+	host     *host
+	lobby    lobby
+	punches  []*punch
+	extra    []*socket // beside main
+	sweepAt  time.Duration
+	self     self
+	relay    relay
+	shaper   shaper
 
 	closing, closed bool
 }

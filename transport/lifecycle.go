@@ -3,6 +3,7 @@ package transport
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +15,8 @@ const (
 	linger = 500 * time.Millisecond
 	// A close is sent in this many copies, and again after each gap until it is answered.
 	goodbyeCopies, goodbyeRounds, goodbyeGap = 3, 4, 150 * time.Millisecond
+	// Packets for the last maxDeparted connections to end are expected for departedFor.
+	maxDeparted, departedFor = 64, 2 * time.Second
 )
 
 // goodbye is the state of a connection that this side has closed.
@@ -170,11 +173,31 @@ func (c *Conn) end(reason error) {
 
 // forget takes a connection out of the endpoint's tables.
 func (c *Conn) forget() {
+	if c.state == stateOpen || c.state == stateClosing {
+		c.e.departed.add(c.id, c.e.now)
+	}
 	c.state, c.due = stateGone, never
 	delete(c.e.byID, c.id)
 	if c.guest != nil {
 		delete(c.e.lobby.byHello, c.guest.hello)
 	}
+}
+
+// departed holds the IDs of the connections that ended last. The other copies of a
+// goodbye, and whatever it overtook, are no stranger's.
+type departed struct {
+	ids   [maxDeparted]uint32
+	until [maxDeparted]time.Duration
+	next  int
+}
+
+func (d *departed) add(id uint32, now time.Duration) {
+	d.ids[d.next], d.until[d.next], d.next = id, now+departedFor, (d.next+1)%maxDeparted
+}
+
+func (d *departed) has(id uint32, now time.Duration) bool {
+	i := slices.Index(d.ids[:], id)
+	return i >= 0 && now < d.until[i]
 }
 
 // hasRoom counts connections that have ended unseen too, since they hold memory

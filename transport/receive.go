@@ -31,7 +31,7 @@ func (e *Endpoint) dispatch(from route, packet []byte) {
 	if id, ok := link.Receiver(packet); ok {
 		if c := e.byID[id]; c != nil && c.link != nil {
 			c.receive(from, packet)
-		} else {
+		} else if !e.departed.has(id, e.now) {
 			e.drops.Stranger++
 		}
 		return
