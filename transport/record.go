@@ -20,22 +20,33 @@ const (
 	recordOverhead = 6
 )
 
-// protocolVersion covers packets, codes and stored keys.
-const protocolVersion = 1
+const (
+	// protocolVersion covers packets and codes.
+	protocolVersion = 1
+	// keyVersion covers stored keys, so that saves and tickets outlast a change of protocol.
+	keyVersion = 1
+)
 
-// versionError says which side must update, given the other side's version.
-func versionError(theirs byte) error {
+func versionOf(kind byte) byte {
+	if kind == kindSessionKey || kind == kindCredential {
+		return keyVersion
+	}
+	return protocolVersion
+}
+
+// versionError says which side must update.
+func versionError(ours, theirs byte) error {
 	switch {
-	case theirs > protocolVersion:
+	case theirs > ours:
 		return ErrUpdateHere
-	case theirs < protocolVersion:
+	case theirs < ours:
 		return ErrUpdateThere
 	}
 	return nil
 }
 
 func store(kind byte, parts ...[]byte) []byte {
-	record := []byte{kind, protocolVersion}
+	record := []byte{kind, versionOf(kind)}
 	for _, part := range parts {
 		record = append(record, part...)
 	}
@@ -60,7 +71,7 @@ func body(record []byte, kind byte, what string) ([]byte, error) {
 	if !intact(record) || record[0] != kind {
 		return nil, damaged(what)
 	}
-	return record[2 : len(record)-4], versionError(record[1])
+	return record[2 : len(record)-4], versionError(versionOf(kind), record[1])
 }
 
 // split fills parts from the start of b and returns the rest. If b is too short

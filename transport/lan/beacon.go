@@ -19,6 +19,9 @@ import (
 //	1  length of the game's name, then that name
 //	1  length of the session's name, then that name
 //	   the invite, to the end
+//
+// The layout does not follow the protocol's version. A session of another one is
+// listed, and its invite says which side must update.
 const (
 	magic      = "TNDB\x01"
 	flagLocked = 1

@@ -69,6 +69,8 @@ func (c *Client) refusal(status int, header http.Header, body []byte) error {
 		return &busyError{message, min(time.Duration(max(seconds, 1))*time.Second, maxRetryAfter)}
 	case failure.Reason == roomapi.BadRequest, failure.Reason == roomapi.BadToken, failure.Reason == roomapi.TooLarge:
 		return fmt.Errorf("%w: %s", ErrRefused, message)
+	case failure.Reason == roomapi.NoRoute:
+		return c.nonsense("this game speaks version 1, and it says: " + message)
 	case status >= http.StatusInternalServerError:
 		return fmt.Errorf("%w at %s: it answers with status %d; try again later", ErrUnreachable, c.url.Redacted(), status)
 	}
