@@ -85,8 +85,9 @@ func TestAReplayedHelloOpensNothingAndDrawsLess(t *testing.T) {
 		s.send(host, hello)
 	}
 	host.never(pendingLife+time.Second, EventConnected)
-	if len(s.heard) != maxWelcomes || len(s.heard[0]) >= len(hello) || len(host.byID) > 0 || len(host.lobby.byHello) > 0 {
-		t.Fatalf("%d answers, and %d connections left", len(s.heard), len(host.byID))
+	welcomes := slices.DeleteFunc(s.heard, func(answer []byte) bool { return answer[0] == typeCookie && len(answer) < len(hello)/3 })
+	if len(welcomes) != maxWelcomes || len(welcomes[0]) >= len(hello) || len(host.byID) > 0 || len(host.lobby.byHello) > 0 {
+		t.Fatalf("%d welcomes, and %d connections left", len(welcomes), len(host.byID))
 	}
 }
 
@@ -110,6 +111,49 @@ func TestAGuestGetsInByCookieDuringAFloodOfHellos(t *testing.T) {
 	if (*answers)[0][0] != typeCookie || len(host.lobby.pending) > openRate+5 || host.Drops().Busy == 0 {
 		t.Fatalf("first answer %#x, %d pending", (*answers)[0][0], len(host.lobby.pending))
 	}
+}
+
+// slowMachine finds that whatever it times took 50 ms.
+type slowMachine struct{ machine }
+
+func (m slowMachine) now() time.Time { return m.machine.now().Add(-50 * ms) }
+
+func TestASlowHostSpendsLittleOfItsTimeOnReplayedHellos(t *testing.T) {
+	w := newWorld(t, 1)
+	host, guest, s := w.behind(open), w.behind(open), w.stranger()
+	invite := host.hosting()
+	hellos := w.hellos(host, invite, 2*openRate)
+	host.machine = slowMachine{host.machine}
+	flood := func() {
+		for _, hello := range hellos {
+			s.send(host, hello)
+		}
+	}
+	w.Until(2*time.Second, 100*ms, func() bool { flood(); return false })
+	if spent := time.Duration(len(host.lobby.pending)) * 50 * ms; spent == 0 || spent > 500*ms {
+		t.Errorf("handshakes took %v of 2 s", spent)
+	}
+	must(guest.Dial(invite, 0))
+	if !w.Until(100*ms, 10*ms, func() bool { flood(); _, ok := host.take(EventConnected); return ok }) {
+		t.Error("the guest did not get in")
+	}
+}
+
+func TestAGuestGetsInThoughAnEavesdropperUsesUpItsWelcomes(t *testing.T) {
+	w := newWorld(t, 1)
+	host, guest, s := w.behind(open), w.behind(open), w.stranger()
+	invite := host.hosting()
+	w.Filter(func(d simnet.Datagram) bool {
+		if d.From == guest.node && d.Data[0] == typeHello && len(s.heard) == 0 {
+			for range 2 * maxWelcomes {
+				s.send(host, d.Data)
+			}
+			return false
+		}
+		return true
+	})
+	must(guest.Dial(invite, 0))
+	host.await(time.Second, EventConnected)
 }
 
 func TestAPacketResentFromElsewhereDoesNotMoveTheConnection(t *testing.T) {

@@ -15,12 +15,15 @@ const (
 	maxPending = 512
 	// pendingLife is how long one waits.
 	pendingLife = 10 * time.Second
-	// maxWelcomes bounds the answers that one hello draws, however often it is replayed.
+	// maxWelcomes bounds the welcomes that one hello draws without a cookie.
 	maxWelcomes = 64
 	// A handshake costs about half a millisecond. Beyond the first rate, a
 	// second, a hello needs a cookie. Those with one have the second rate, of which
 	// one IP address may take the third. Each allows a burst of one second's worth.
 	openRate, cookieRate, addressRate = 64, 256, 32
+	// openShare has a slow or busy machine ask for cookies sooner: once handshakes
+	// take one part in this many of its time. They hold the endpoint's lock.
+	openShare = 8
 	// cookieLife is how long a cookie is issued for. It is honoured as long again.
 	cookieLife = time.Minute
 )
@@ -57,6 +60,13 @@ func (a *allowance) take(now time.Duration, perSecond time.Duration) bool {
 	return true
 }
 
+// spend uses up more than take did, to a debt of a second at most.
+func (a *allowance) spend(now, more time.Duration) {
+	if more > 0 {
+		*a = allowance(min(time.Duration(*a)+more, now+2*time.Second))
+	}
+}
+
 // lobby holds the handshakes that have been answered. A hello can be replayed,
 // so nothing outside the lobby changes until a sealed packet proves the keys.
 type lobby struct {
@@ -81,23 +91,33 @@ func (l *lobby) cookie(addr netip.AddrPort, at time.Duration) []byte {
 	return l.cookies.sign(b)
 }
 
-// afford reports whether a hello is worth a Diffie-Hellman now. If a cookie would
-// help, it sends one.
-func (e *Endpoint) afford(d *door, from route, hello []byte) bool {
+// demandCookie reports whether a hello has the cookie of the address that it came
+// from. If not, it sends that cookie.
+func (e *Endpoint) demandCookie(d *door, from route, hello []byte) bool {
 	l, cookie := &e.lobby, hello[idSize:][:cookieSize]
+	current := [cookieSize]byte(l.cookie(from.addr, e.now))
+	if hmac.Equal(cookie, current[:]) || hmac.Equal(cookie, l.cookie(from.addr, e.now-cookieLife)) {
+		return true
+	}
+	e.send(from, d.gate.packet(e.buffer[:], typeCookie, hello[:idSize], current[:]), 0)
+	return false
+}
+
+// afford reports whether a hello is worth a Diffie-Hellman now.
+func (e *Endpoint) afford(d *door, from route, hello []byte) bool {
+	l := &e.lobby
 	if l.anyone.take(e.now, openRate) {
 		return true
 	}
-	if hmac.Equal(cookie, l.cookie(from.addr, e.now)) || hmac.Equal(cookie, l.cookie(from.addr, e.now-cookieLife)) {
-		ip := from.addr.Addr().As16()
-		if from.addr.Addr().Is6() {
-			clear(ip[8:]) // one customer has a whole /64
-		}
-		slot := l.cookies.sign(append(l.scratch[:0], ip[:]...))[0]
-		return l.byAddress[slot].take(e.now, addressRate) && l.cookied.take(e.now, cookieRate)
+	if !e.demandCookie(d, from, hello) {
+		return false
 	}
-	e.send(from, d.gate.packet(e.buffer[:], typeCookie, hello[:idSize], l.cookie(from.addr, e.now)), 0)
-	return false
+	ip := from.addr.Addr().As16()
+	if from.addr.Addr().Is6() {
+		clear(ip[8:]) // one customer has a whole /64
+	}
+	slot := l.cookies.sign(append(l.scratch[:0], ip[:]...))[0]
+	return l.byAddress[slot].take(e.now, addressRate) && l.cookied.take(e.now, cookieRate)
 }
 
 func (e *Endpoint) receiveHello(d *door, from route, hello []byte) {
@@ -111,16 +131,20 @@ func (e *Endpoint) receiveHello(d *door, from route, hello []byte) {
 			e.drops.Busy++
 			return
 		}
-		if c = e.answer(d, hello); c == nil {
+		began := e.machine.now()
+		c = e.answer(d, hello)
+		e.lobby.anyone.spend(e.now, openShare*e.machine.since(began)-time.Second/openRate)
+		if c == nil {
 			e.drops.Forged++
 			return
 		}
 	}
-	if c.state != statePending || c.guest.welcomes == maxWelcomes {
+	// Whoever overhears a hello can use up its welcomes, so its sender needs a way past that.
+	if c.state != statePending || c.guest.welcomes == maxWelcomes && !e.demandCookie(d, from, hello) {
 		e.drops.Replayed++
 		return
 	}
-	c.guest.welcomes++
+	c.guest.welcomes = min(c.guest.welcomes+1, maxWelcomes)
 	e.send(from, c.guest.welcome, 0)
 }
 
