@@ -15,7 +15,8 @@ import (
 const (
 	// typeHello starts a handshake's first packet: see docs/transport.md.
 	typeHello = 0x90
-	// floodHellos is more than a host remembers, so that it can never answer them all from memory.
+	// floodHellos is more than a host remembers, so it can never answer them all from
+	// memory. A light flood makes fewer, since each costs a Diffie-Hellman.
 	floodHellos = 1024
 	// floodSockets is how many ports the flood comes from.
 	floodSockets = 16
@@ -106,7 +107,7 @@ func (f *flood) record(code string, count int) error {
 }
 
 func (f *flood) start(s *soak) error {
-	if err := f.record(s.invite, floodHellos); err != nil {
+	if err := f.record(s.invite, min(floodHellos, 1+s.flood/32)); err != nil {
 		return err
 	}
 	for range floodSockets {
