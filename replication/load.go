@@ -48,7 +48,7 @@ func (e *Engine) Load(data []byte) (dropped []string, err error) {
 		return nil, snapshot.ErrSaveVersion
 	}
 	var world savedWorld
-	if err != nil || version != saveVersion || decoder.Decode(&world) != nil {
+	if err != nil || version != saveVersion || !wellFormed(data) || decoder.Decode(&world) != nil {
 		return nil, snapshot.ErrSaveCorrupt
 	}
 	l := loader{engine: e, ids: map[ID]uint64{}}
