@@ -86,6 +86,10 @@ func (c *connector) follow(l lead) {
 		if err == nil {
 			l.invite, err = c.unlock(text)
 		}
+		// Or whoever runs the server could answer with a plain invite to a host of their own.
+		if _, locked := transport.ParseInvite(text, c.game); err == nil && locked == nil && c.passphrase != "" {
+			err = fmt.Errorf("%w; this room has none, so if that is as it should be, join without one", ErrWrongPassphrase)
+		}
 		c.post(func() {
 			if c.guest.busy = false; err == nil {
 				err = c.party.dial(l.invite)

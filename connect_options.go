@@ -75,7 +75,8 @@ func WithRelay(address, username, password string) Option {
 
 // WithPassphrase encrypts a host's invite, so that a code in public gives away
 // neither an address nor a seat. A guest needs the same one, or its session ends
-// with [ErrWrongPassphrase]. An empty passphrase is none.
+// with [ErrWrongPassphrase], as it does if it has one and the room has none.
+// An empty passphrase is none.
 func WithPassphrase(passphrase string) Option {
 	return Option{func(s *settings) error {
 		if s.connect.passphrase = strings.TrimSpace(passphrase); s.connect.passphrase == "" && passphrase != "" {

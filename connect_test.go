@@ -352,3 +352,11 @@ func TestGamesDoNotLinkTheServer(t *testing.T) {
 		equal(t, "imports "+banned, strings.Contains(string(imports), banned), false)
 	}
 }
+
+func TestAGuestWithAPassphraseRefusesARoomWithout(t *testing.T) {
+	tb := newTable(t)
+	guest := tb.join(tb.host().code(), tandem.WithPassphrase("open sesame"))
+	if !errors.Is(guest.Err(), tandem.ErrWrongPassphrase) {
+		t.Errorf("%v, with %v", guest.State(), guest.Err())
+	}
+}
