@@ -55,3 +55,36 @@ func TestAnHeirThatMissedTheHandoverHearsOfItFromTheOthers(t *testing.T) {
 	soonerThan(t, b.follow(heir), 2*time.Second)
 	b.peers[3].Expect(crate, Health{3})
 }
+
+func TestAnEntityIsAliveInAnEventFromTheLastSend(t *testing.T) {
+	net, host, ann, _ := trio(t)
+	spark := host.Spawn(tandem.Synced{}, Position{})
+	net.Settle()
+	local := host.Local(spark)
+	check(t, host.Session.Give(local, ann.User()))
+	check(t, host.Session.Send())
+	check(t, host.Session.Kick(ann.User(), ""))
+	host.Update = func(events []Event) {
+		for _, event := range events {
+			if event.Kind == tandem.EventOwnerChanged && !host.World.Alive(event.Entity) {
+				t.Error("the entity is dead")
+			}
+		}
+	}
+	net.Run(time.Second)
+	equal(t, "entity", onlyEvent(t, host, tandem.EventOwnerChanged).Entity, local)
+	host.ExpectAbsent(spark)
+}
+
+func TestAGuestThatDropsHalfwayToTheNextHostReturnsLikeAnyOther(t *testing.T) {
+	b := newBand(t, 4)
+	host, heir, guest := b.peers[0], b.peers[1], b.peers[3]
+	check(t, host.Session.Close())
+	b.Until(func() bool { return guest.Session.Info().Host == heir.User() })
+	equal(t, "state", guest.Session.State(), tandem.StateMigrating)
+	b.Partition(guest)
+	b.Run(7 * time.Second)
+	b.Heal()
+	b.follow(heir)
+	onlyEvent(t, guest, tandem.EventWorldComplete)
+}

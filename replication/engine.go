@@ -97,6 +97,8 @@ type Engine struct {
 	congestion bool
 	// receives counts the calls of Receive.
 	receives uint32
+	// reporting is the Receive after which the game gets the events that are made now.
+	reporting uint32
 	// lingering entities are despawned, but stay in the world for one more tick
 	// because the game has yet to see an event about them.
 	lingering []*entity
@@ -157,7 +159,7 @@ func New(config Config) (*Engine, error) {
 	}
 	e.refs.engine, e.linkOf, e.census = e, map[ecs.UserID]*link{}, newCensus()
 	e.allocators = map[uint32]ecs.UserID{e.entities.next.allocator(): ""}
-	e.linkIDs = config.Seed
+	e.linkIDs, e.reporting = config.Seed, 1
 	e.recent.spans[0].first, e.recent.spans[1].first = e.entities.next, e.entities.next
 	for c, described := range config.Schema.components {
 		id := ecs.Component(c)
@@ -207,6 +209,7 @@ func (e *Engine) Receive(now time.Duration) error {
 	}
 	e.now = now
 	e.receives++
+	e.reporting = e.receives
 	e.endLingering()
 	e.scan()
 
@@ -225,6 +228,7 @@ func (e *Engine) Receive(now time.Duration) error {
 	}
 	e.apply()
 	e.reconcileGuesses()
+	e.reporting++
 	return nil
 }
 

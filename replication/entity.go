@@ -40,7 +40,7 @@ type entity struct {
 
 	serial    uint32 // in its Spawned component
 	scanned   uint32 // the latest scan that met it in a new row
-	mentioned uint32 // the latest Receive in which an event referred to it
+	mentioned uint32 // the latest Receive that reports an event about it
 	marked    uint32 // the latest pass of updateSight that found it seen
 
 	// pending says what the next publish has to tell.

@@ -98,7 +98,7 @@ const (
 
 // emitAbout queues an event, and keeps its entity alive until the game has it.
 func (e *Engine) emitAbout(ent *entity, event Event) {
-	ent.mentioned = e.receives
+	ent.mentioned = e.reporting
 	event.Entity = ent.local
 	e.game.Emit(event)
 }

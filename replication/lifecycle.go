@@ -200,7 +200,7 @@ func (e *Engine) despawn(ent *entity, why Reason) {
 	if !ent.lingers {
 		ent.lingers, ent.lingerReason = true, why
 		ent.unbind()
-		if ent.mentioned == e.receives {
+		if ent.mentioned == e.receives || ent.mentioned == e.reporting {
 			e.lingering = append(e.lingering, ent)
 			return
 		}
@@ -209,13 +209,19 @@ func (e *Engine) despawn(ent *entity, why Reason) {
 }
 
 func (e *Engine) endLingering() {
-	for _, ent := range e.lingering {
-		if ent.lingers && ent.home != nil {
+	kept := 0
+	for i := 0; i < len(e.lingering); i++ { //nolint:intrange // a hook may add more
+		switch ent := e.lingering[i]; {
+		case !ent.lingers || ent.home == nil:
+		case ent.mentioned == e.reporting: // in an event from between two Receives
+			e.lingering[kept] = ent
+			kept++
+		default:
 			e.remove(ent)
 		}
 	}
-	clear(e.lingering)
-	e.lingering = e.lingering[:0]
+	clear(e.lingering[kept:])
+	e.lingering = e.lingering[:kept]
 }
 
 func (e *Engine) remove(ent *entity) {

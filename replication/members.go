@@ -122,6 +122,7 @@ func (e *Engine) Follow(w Wire) {
 	if len(e.links) == 0 {
 		e.newLink("").hostTick = tick
 	}
+	e.resync.interrupted = e.resync.interrupted || w == nil
 	e.links[0].connect(w)
 }
 
@@ -168,7 +169,7 @@ func (l *link) readWhole(r *reader) {
 	if r.failed {
 		return
 	}
-	carried, anew := e.resync.carried, !l.ready && !l.introducing
+	seamless, anew := e.resync.carried && !e.resync.interrupted, !l.ready && !l.introducing
 	if anew {
 		l.introducing = true
 		l.sweep()
@@ -176,7 +177,7 @@ func (l *link) readWhole(r *reader) {
 	if e.members.Whole(recovered); anew {
 		e.denyUnanswered()
 	}
-	if !carried {
+	if !seamless {
 		e.game.Emit(Event{Kind: EventWorldComplete})
 	}
 	e.EmitRecovered(recovered)
@@ -187,7 +188,7 @@ func (e *Engine) EmitRecovered(ids []ID) {
 	entities := make([]ecs.Entity, 0, len(ids))
 	for _, id := range ids {
 		if ent := e.entities.byID(id); ent != nil {
-			ent.mentioned = e.receives
+			ent.mentioned = e.reporting
 			entities = append(entities, ent.local)
 		}
 	}

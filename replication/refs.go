@@ -70,7 +70,7 @@ func (r *refs) Entity(id uint64) uint64 {
 		return 0
 	}
 	if r.mention {
-		ent.mentioned = r.engine.receives
+		ent.mentioned = r.engine.reporting
 	}
 	return uint64(ent.local)
 }

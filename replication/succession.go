@@ -39,6 +39,8 @@ type resync struct {
 	// carried keeps what this peer has done lately. removed holds its despawns.
 	carried bool
 	removed map[ID]bool
+	// interrupted is set if a connection was lost on the way, which makes it a return.
+	interrupted bool
 	// void takes the host's word for everything.
 	void bool
 }
