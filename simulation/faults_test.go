@@ -13,100 +13,152 @@ func (s *session) upTo(d time.Duration) time.Duration {
 	return time.Duration(s.random.Int64N(int64(d)))
 }
 
+func (s *session) percent(most int) float64 { return float64(s.random.IntN(most+1)) / 100 }
+
 func (s *session) randomLink() simnet.Link {
-	link := simnet.Link{Delay: s.upTo(100 * time.Millisecond), Jitter: s.upTo(30 * time.Millisecond), MTU: 1280}
+	const ms = time.Millisecond
+	link := simnet.Link{Delay: s.upTo(100 * ms).Truncate(ms), Jitter: s.upTo(30 * ms).Truncate(ms), MTU: 1280}
 	if s.random.IntN(2) == 0 {
-		link.Loss, link.Reorder, link.Duplicate = s.random.Float64()/5, s.random.Float64()/10, s.random.Float64()/10
+		link.Loss, link.Reorder, link.Duplicate = s.percent(20), s.percent(10), s.percent(10)
 	}
 	if s.random.IntN(3) == 0 {
 		link.BurstLoss, link.BurstLen = 0.01, 20
 	}
 	if s.random.IntN(4) == 0 {
-		link.Rate = 8000 + s.random.IntN(30_000)
+		link.Rate = 4000 + s.random.IntN(30_000)
 	}
 	return link
 }
 
+// drift sets the machine's clock off by up to the 1% that the election allows for.
+func (p *player) drift() { p.node.SetDrift(p.s.random.Float64()/50 - 0.01) }
+
+// victim picks a player, and a host more often than the rest.
+func (s *session) victim() *player {
+	if host := s.find((*player).hosts); host != nil && s.random.IntN(5) == 0 {
+		return host
+	}
+	return s.anyPlayer()
+}
+
 func (s *session) disturbNetwork() {
-	a, b := s.anyPlayer(), s.anyPlayer()
-	switch s.random.IntN(9) {
-	case 0, 1:
-		link := s.randomLink()
-		s.note("links become %+v", link)
-		s.net.SetDefault(link)
-	case 2:
-		s.note("%s is cut off", a.name)
+	a, b := s.victim(), s.victim()
+	switch fault := s.random.IntN(12); {
+	case fault < 2:
+		l := s.randomLink()
+		s.note("links: delay %v+%v, loss %v, bursts %v, reorder %v, duplicate %v, rate %v", l.Delay, l.Jitter, l.Loss, l.BurstLoss, l.Reorder, l.Duplicate, l.Rate)
+		s.net.SetDefault(l)
+	case fault == 2:
+		s.note("%v is cut off", a)
 		a.node.Cut()
-	case 3:
-		s.note("%s can't reach %s", a.name, b.name)
+	case fault < 5 && a != b:
+		s.happened["one-way cut"] = true
+		s.note("%v can't reach %v", a, b)
 		s.net.CutOneWay(a.node, b.node)
-	case 4:
-		side := s.random.IntN(len(s.players))
-		s.note("the first %d are split from the rest", side)
-		for _, here := range s.players[:side] {
-			for _, there := range s.players[side:] {
-				s.net.Cut(here.node, there.node)
-			}
-		}
-	case 5:
-		s.note("%s has a new address", a.name)
+	case fault == 5:
+		s.partition(crowd(1 + s.random.IntN(1<<len(s.players)-2)))
+	case fault == 6:
+		s.happened["new address"] = true
+		s.note("%v has a new address", a)
 		a.node.Move()
+	case fault == 7 && a.router != nil:
+		s.happened["rebinding"] = true
+		s.note("the router of %v forgets its mappings", a)
+		a.router.Forget()
+	case fault == 8:
+		s.happened["drift"] = true
+		a.drift()
 	default:
 		s.note("cuts are mended")
 		s.net.HealAll()
 	}
 }
 
-func (s *session) disturb(p *player) {
-	switch fault := s.random.IntN(8); {
-	case !p.begun:
-	case !p.live():
-		p.stop()
-		p.start()
-	case p.IsHost() && s.secrets && fault < 2:
-		s.note("%s saves, crashes and loads", p.name)
-		s.expect(p.Save(s.save))
-		p.stop()
-		p.host(tandem.WithSave(s.save))
-	case fault >= 4:
-		p.stalledUntil = s.net.Elapsed() + s.upTo(time.Duration(fault-3)*time.Second/2)
-		s.note("%s stalls until %.3fs", p.name, p.stalledUntil.Seconds())
-	case p.IsHost() && s.secrets, s.lastHope(p):
-	case fault < 2:
-		s.note("%s crashes", p.name)
-		p.stop()
-	case fault == 2:
-		s.note("%s quits", p.name)
-		s.expect(p.Close())
-	case p.IsHost():
-		s.note("%s hands over", p.name)
-		s.expect(p.HandOver(""), tandem.ErrNoStandby, tandem.ErrNoMajority)
+func (s *session) partition(side crowd) {
+	s.happened["partition"] = true
+	s.note("%v are split from the rest", side)
+	for _, here := range s.players {
+		for _, there := range s.players {
+			if side&here.bit != 0 && side&there.bit == 0 {
+				s.net.Cut(here.node, there.node)
+			}
+		}
 	}
 }
 
-func (p *player) couldHost() bool {
-	return p.hosts() || p.live() && p.State() != tandem.StateConnecting && slices.Contains(p.Standbys(), p.User())
+func (s *session) disturb() {
+	p := s.victim()
+	switch fault := s.random.IntN(9); {
+	case p.run == nil:
+	case !p.live():
+		p.stop()
+		p.start()
+	case fault >= 5:
+		s.happened["stall"] = true
+		p.stalledUntil = s.net.Elapsed() + s.upTo(time.Duration(fault-4)*time.Second/2)
+		s.note("%v stalls until %.3fs", p, p.stalledUntil.Seconds())
+	case p.IsHost() && fault == 4, p.IsHost() && !s.migrates && !s.saved:
+		p.save()
+	case p.IsHost() && !s.migrates:
+		if fault < 2 {
+			p.save()
+		}
+		p.load()
+	case s.lastHope(p):
+	case fault < 2:
+		s.happened["crash"] = true
+		s.note("%v crashes", p)
+		p.stop()
+	case fault == 2:
+		s.happened["quit"], p.over = true, true
+		s.note("%v quits", p)
+		p.send(p.Close)
+	case p.IsHost() && p.send(func() error { return p.HandOver("") }, tandem.ErrNoStandby):
+		s.happened["handover"] = true
+		s.note("%v hands over", p)
+	}
+}
+
+func (p *player) save() {
+	s := p.s
+	s.note("%v saves", p)
+	s.saved, s.happened["save"] = s.expect(p.Save(s.savePath())), true
+	for _, th := range s.things {
+		th.savedSafe, th.savedViewers = th.safe, th.viewers
+	}
+}
+
+// load crashes the host, and starts it from its last save. What came after that is lost.
+func (p *player) load() {
+	s := p.s
+	s.happened["load"] = true
+	s.note("%v crashes, and loads its save", p)
+	for _, th := range s.things {
+		th.safe, th.viewers = th.savedSafe, th.savedViewers
+	}
+	p.stop()
+	p.host(tandem.WithSave(s.save))
 }
 
 // lastHope reports whether the session would end with this player.
 func (s *session) lastHope(p *player) bool {
-	return !slices.ContainsFunc(s.players, func(other *player) bool { return other != p && other.couldHost() })
+	return s.find(func(other *player) bool {
+		return other != p && (other.hosts() || other.joined() && slices.Contains(other.Standbys(), other.user))
+	}) == nil
 }
 
 // rescue does what players do when they have waited for long: start the game
-// again, ask for a new invite, or take over.
-// It reports whether anybody is left who holds the world.
-func (s *session) rescue() (hope bool) {
-	const patience = 12 * time.Second
-	host := slices.IndexFunc(s.players, (*player).hosts)
-	hosted := host >= 0
-	if hosted && s.players[host].invite != "" {
-		s.invite = s.players[host].invite
+// again, ask for a new invite, take over, or at last begin a new session.
+func (s *session) rescue() {
+	const patience = 7 * time.Second
+	host := s.find((*player).hosts)
+	if host != nil && host.invite != "" {
+		s.invite = host.invite
 	}
+	hope := host != nil
 	for _, p := range s.players {
-		waited := s.net.Elapsed()-p.since > patience
 		switch {
-		case !p.live() && hosted:
+		case !p.live() && host != nil:
 			failed := p.Session != nil && p.Err() != nil
 			if p.stop(); failed {
 				p.join()
@@ -114,18 +166,67 @@ func (s *session) rescue() (hope bool) {
 				p.start()
 			}
 		case !p.live():
-		case p.playing() || !waited:
+		case p.playing() || s.net.Elapsed()-p.since < patience:
 			hope = true
-		case hosted:
-			s.note("%s pastes a new invite: %v", p.name, p.Accept(s.invite))
-			p.since = s.net.Elapsed()
+		case host != nil:
+			err := p.Accept(s.invite)
+			s.note("%v pastes a new invite: %v", p, err)
+			p.since, s.forked = s.net.Elapsed(), true
+			if errors.Is(err, tandem.ErrCodeKind) {
+				p.stop()
+				p.join()
+			}
 		default:
 			err := p.TakeOver()
 			if hope = hope || !errors.Is(err, tandem.ErrNotStandby); err == nil {
-				s.note("%s takes over", p.name)
-				s.forked, hosted = true, true
+				s.note("%v takes over", p)
+				s.forked, s.happened["takeover"], host = true, true, p
+				s.excuseLetters(p)
+				p.noticeRole()
 			}
 		}
 	}
-	return hope || hosted
+	if !hope {
+		s.beginAfresh()
+	}
+}
+
+// beginAfresh starts a new session once the host and every standby are gone. A
+// survivor hosts what it holds, unless that is only the part that it could see.
+func (s *session) beginAfresh() {
+	survivor := s.find((*player).joined)
+	keeps := survivor != nil && !s.secrets
+	if !keeps {
+		survivor = s.players[0]
+	}
+	s.happened["new session"], s.forked = true, true
+	s.note("%v begins a new session", survivor)
+	if keeps {
+		s.expect(survivor.Close())
+		s.excuseLetters(survivor)
+		clear(survivor.asked)
+	}
+	for _, p := range s.players {
+		p.stop()
+	}
+	if keeps {
+		survivor.hostOnThisWorld()
+		for _, h := range survivor.held {
+			if survivor.world.Alive(h.entity) {
+				h.thing.id = survivor.NetworkID(h.entity)
+			}
+		}
+	} else {
+		for _, th := range s.things {
+			th.safe = false
+		}
+		survivor.host()
+	}
+	for survivor.invite = ""; survivor.invite == ""; s.tick(false) {
+	}
+	for _, p := range s.players {
+		if p != survivor {
+			p.join()
+		}
+	}
 }

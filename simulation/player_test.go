@@ -12,202 +12,248 @@ import (
 	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/internal/simnet"
 	"github.com/tandem/tandem/recoverable"
+	"github.com/tandem/tandem/transport"
 )
+
+type event = tandem.Event[ecs.Entity]
+
+// crowd is a set of players, each of whom has a bit.
+type crowd uint16
+
+const everyone = ^crowd(0)
+
+func (c crowd) String() string {
+	var in, out []int
+	for i := range maxPlayers {
+		if c>>i&1 != 0 {
+			in = append(in, i)
+		} else {
+			out = append(out, i)
+		}
+	}
+	if len(out) < len(in) {
+		return fmt.Sprint("all but ", out)
+	}
+	return fmt.Sprint(in)
+}
 
 // player is one machine. Its Session is nil while its game is not running.
 type player struct {
 	*tandem.Session[ecs.Entity]
+	*run
 	s       *session
-	name    string
+	index   int
+	bit     crowd
 	node    *simnet.Node
+	router  *simnet.Router // nil on a public address
 	profile *recoverable.Profile
-	world   *ecs.World
-	invite  string
-	begun   bool
-	// run numbers each start of a game, and sent counts that run's letters.
-	run, sent    int32
-	heard        map[int32]int32
+	user    tandem.UserID
+	key     transport.PublicKey
+	// trusted is set for a player whom a game with secrets names as a standby.
+	trusted      bool
 	stalledUntil time.Duration
+}
+
+// run is one start of a player's game.
+type run struct {
+	world *ecs.World
+	ids   struct{ stamp, place, tag, link, secret, synced, recoverable, owner, mine ecs.ID }
+	all   ecs.CachedFilter
+	// held lists the world's entities, as of the last look.
+	held   []holding
+	invite string
 	// since is when the state last changed, or a code was last pasted.
-	since time.Duration
+	since   time.Duration
+	hosting bool
+	over    bool
+	// views holds what this run last saw of each thing, by its number.
+	views []view
+	looks int
+	// asked holds the entities of the requests and gifts that have had no answer.
+	asked map[ecs.Entity]*thing
+	// heard holds the last letter from each run.
+	heard map[*run]int32
+	// emptyAt is how much work had been done when the backlog was last empty.
+	emptyAt int
 }
 
 func (s *session) newPlayer(i int) *player {
-	p := &player{s: s, name: fmt.Sprint("p", i), node: s.net.AddNode()}
-	p.node.SetDrift(s.random.Float64()/50 - 0.01)
+	p := &player{s: s, index: i, bit: 1 << i, trusted: s.secrets && s.migrates && i < 3}
+	if i > 0 && s.random.IntN(3) == 0 {
+		p.router = s.net.AddRouter([]simnet.NAT{simnet.Full, simnet.Restricted, simnet.PortRestricted}[s.random.IntN(3)])
+		p.node = p.router.AddNode()
+	} else {
+		p.node = s.net.AddNode()
+	}
+	p.drift()
 	var err error
 	p.profile, err = recoverable.MemoryProfile(p.node.Rand())
 	s.expect(err)
+	p.user, p.key = p.profile.User(), p.profile.Key().Public()
 	return p
 }
 
-func (p *player) boot(options ...tandem.Option) []tandem.Option {
+func (p *player) String() string {
+	if p == nil {
+		return "the session"
+	}
+	return fmt.Sprint("p", p.index)
+}
+
+// boot begins a run on an empty world.
+func (p *player) boot() {
 	world := ecs.NewWorld(16)
-	p.s.runs++
-	p.world, p.begun, p.run, p.sent, p.heard, p.since = &world, true, p.s.runs, 0, map[int32]int32{}, p.s.net.Elapsed()
-	p.s.senders[p.run] = p.profile.User()
-	return append(options, tandem.WithSimulation(p.node, p.profile), tandem.WithListen(":7777"))
+	w := &world
+	p.run = &run{world: w, since: p.s.net.Elapsed(), asked: map[ecs.Entity]*thing{}, heard: map[*run]int32{}}
+	ids := &p.ids
+	ids.stamp, ids.place, ids.tag = ecs.ComponentID[Stamp](w), ecs.ComponentID[Place](w), ecs.ComponentID[Tag](w)
+	ids.link, ids.secret = ecs.ComponentID[Link](w), ecs.ComponentID[Secret](w)
+	ids.synced, ids.recoverable = ecs.ComponentID[tandem.Synced](w), ecs.ComponentID[tandem.Recoverable](w)
+	ids.owner, ids.mine = ecs.ComponentID[tandem.Owner](w), ecs.ComponentID[tandem.Mine](w)
+	p.all = w.Cache().Register(ecs.All(ids.owner))
+}
+
+func (p *player) options(options ...tandem.Option) []tandem.Option {
+	s := p.s
+	options = append(options, tandem.WithSimulation(machine{p.node, p}, p.profile), tandem.WithListen(":7777"),
+		tandem.WithSTUN(s.stun), tandem.WithTickRate(tickRate))
+	if s.secrets && s.migrates {
+		options = append(options, tandem.WithStandbys(func(user tandem.UserID) bool { return s.playerOf(user).trusted }))
+	}
+	return options
 }
 
 func (p *player) host(options ...tandem.Option) {
-	options = p.boot(options...)
+	p.boot()
+	p.hostOnThisWorld(options...)
+}
+
+func (p *player) hostOnThisWorld(options ...tandem.Option) {
 	var err error
-	p.Session, err = tandem.Host(context.Background(), arche.Bind(p.world), p.s.schema, options...)
+	p.Session, err = tandem.Host(context.Background(), arche.Bind(p.world), p.s.schema, p.options(options...)...)
 	p.s.expect(err)
+	p.noticeRole()
 }
 
 // start rejoins if there is a ticket, as a game would, and else uses the invite.
 func (p *player) start() {
-	options := p.boot()
+	p.boot()
 	var err error
-	if p.Session, err = tandem.Rejoin(context.Background(), arche.Bind(p.world), p.s.schema, options...); errors.Is(err, tandem.ErrNoTicket) {
+	if p.Session, err = tandem.Rejoin(context.Background(), arche.Bind(p.world), p.s.schema, p.options()...); errors.Is(err, tandem.ErrNoTicket) {
 		p.join()
 		return
 	}
-	p.s.expect(err)
-	p.s.note("%s rejoins", p.name)
+	p.s.happened["rejoin"] = p.s.expect(err)
+	p.s.note("%v rejoins", p)
 }
 
 func (p *player) join() {
-	options := p.boot()
+	p.boot()
 	var err error
-	p.Session, err = tandem.Join(context.Background(), arche.Bind(p.world), p.s.schema, p.s.invite, options...)
+	p.Session, err = tandem.Join(context.Background(), arche.Bind(p.world), p.s.schema, p.s.invite, p.options()...)
 	p.s.expect(err)
-	p.s.note("%s joins", p.name)
+	p.s.note("%v joins", p)
 }
 
-func (p *player) stop() { p.node, p.Session = p.node.Restart(), nil }
+func (p *player) stop() {
+	if p.node, p.Session = p.node.Restart(), nil; p.run != nil {
+		p.over = true
+	}
+}
 
 func (p *player) live() bool    { return p.Session != nil && p.State() != tandem.StateEnded }
 func (p *player) playing() bool { return p.Session != nil && p.State() == tandem.StatePlaying }
+func (p *player) joined() bool  { return p.live() && p.State() != tandem.StateConnecting }
 func (p *player) hosts() bool   { return p.live() && p.IsHost() }
 
 func (p *player) tick(acting bool) {
 	if p.Session == nil || p.s.net.Elapsed() < p.stalledUntil {
 		return
 	}
-	for _, event := range p.Receive() {
-		p.handle(event)
+	events := p.Receive()
+	p.noticeRole()
+	for i := range events {
+		p.handle(&events[i])
 	}
 	if !p.live() {
 		return
 	}
-	p.checkWorld()
-	if acting && p.State() != tandem.StateConnecting && p.s.random.IntN(3) == 0 {
+	p.look()
+	if acting && p.joined() && p.s.random.IntN(3) > 0 {
 		p.act()
 	}
-	p.s.expect(p.Send())
+	p.send(p.Send)
+	p.checkBacklog()
 }
 
-func (p *player) handle(event tandem.Event[ecs.Entity]) {
+// send makes a call that ends a tick, in which a host may change who sees and owns what.
+func (p *player) send(call func() error, allowed ...error) bool {
+	ok := p.s.expect(call(), allowed...)
+	if p.hosting {
+		p.look()
+	}
+	p.noticeRole()
+	return ok
+}
+
+func (p *player) noticeRole() {
+	if p.hosts() && !p.hosting {
+		p.s.reigns++
+		p.looks += 2 // what it saw as a guest was old news
+	}
+	p.hosting = p.hosts()
+}
+
+func (p *player) handle(e *event) {
 	s := p.s
-	switch event.Kind {
+	if !e.Entity.IsZero() && e.Kind != tandem.EventDespawned && !p.world.Alive(e.Entity) {
+		s.fail("%v gets the event %q about a dead entity", p, e.Kind)
+	}
+	switch e.Kind {
 	case tandem.EventInvite:
-		p.invite, s.invite = event.Code, event.Code
+		p.invite, s.invite = e.Code, e.Code
+	case tandem.EventReply:
+		if host := s.find((*player).hosts); host != nil {
+			s.note("%v pastes the reply of %v: %v", host, p, host.Accept(e.Code))
+		}
 	case tandem.EventState:
 		p.since = s.net.Elapsed()
-		s.note("%s is %v", p.name, event.State)
+		s.note("%v is %v", p, e.State)
 	case tandem.EventHostChanged:
-		s.note("%s has a new host, %s", p.name, s.nameOf(event.User))
-	case tandem.EventMessage, tandem.EventInDoubt:
-		p.checkLetter(event)
+		s.happened["change of host"] = true
+		s.note("%v has a new host, %v", p, s.playerOf(e.User))
+	case tandem.EventWorldComplete:
+		if s.reigns > 1 {
+			s.excuseLetters(p)
+		}
+	case tandem.EventRecovered:
+		s.happened["recovery"] = true
+	case tandem.EventMessage:
+		p.checkLetter(e)
+	case tandem.EventInDoubt:
+		p.checkDoubt(e)
+	case tandem.EventOwnerChanged:
+		s.happened["change of owner"] = true
+		delete(p.asked, e.Entity)
+		p.noticeOwners(e)
+	case tandem.EventDenied:
+		s.happened["denial"] = true
+		delete(p.asked, e.Entity)
+	case tandem.EventDespawned:
+		p.checkDespawn(e)
+	case tandem.EventSaved:
+		s.expect(e.Err)
 	case tandem.EventWarning:
-		s.expect(event.Err, tandem.ErrNoMajority, tandem.ErrGaveWay)
+		s.expect(e.Err, tandem.ErrNoMajority, tandem.ErrGaveWay, tandem.ErrSTUN)
 	case tandem.EventEnded:
-		s.note("%s has ended: %v", p.name, event.Err)
-		s.expect(event.Err, tandem.ErrHostLeft, tandem.ErrHostLost, tandem.ErrSessionGone)
-	default:
-		if event.Reason == tandem.ReasonFault {
-			s.fail("%s takes %s for faulty", p.name, s.nameOf(event.User))
+		s.note("%v has ended: %v", p, e.Err)
+		s.expect(e.Err, tandem.ErrHostLeft, tandem.ErrHostLost, tandem.ErrSessionGone)
+	case tandem.EventDropped, tandem.EventLeft:
+		if e.Reason == tandem.ReasonFault {
+			s.fail("%v takes %v for faulty", p, s.playerOf(e.User))
+		} else if p.hosting {
+			s.note("%v has lost %v: %v", p, s.playerOf(e.User), e.Reason)
 		}
-	}
-}
-
-func (s *session) nameOf(user tandem.UserID) string {
-	for _, p := range s.players {
-		if p.profile.User() == user {
-			return p.name
-		}
-	}
-	return "the session"
-}
-
-func get[T any](p *player, e ecs.Entity) *T { return (*T)(p.world.Get(e, ecs.ComponentID[T](p.world))) }
-
-func has[T any](p *player, e ecs.Entity) bool { return p.world.Has(e, ecs.ComponentID[T](p.world)) }
-
-func set[T any](p *player, e ecs.Entity, value T) {
-	if !has[T](p, e) {
-		p.world.Add(e, ecs.ComponentID[T](p.world))
-	}
-	*get[T](p, e) = value
-}
-
-func (p *player) entities() (all []ecs.Entity) {
-	for query := p.world.Query(ecs.All(ecs.ComponentID[tandem.Owner](p.world))); query.Next(); {
-		all = append(all, query.Entity())
-	}
-	return all
-}
-
-// act does one of the things that games do.
-func (p *player) act() {
-	s, all := p.s, p.entities()
-	action, other := s.random.IntN(100), s.anyPlayer().profile.User()
-	if action < 10 {
-		p.sent++
-		s.expect(s.letter.Send(p.ToAll(), Letter{p.run, p.sent}))
-		return
-	}
-	if action < 16 && len(all) < 60 || len(all) == 0 {
-		p.spawn()
-		return
-	}
-	e := all[s.random.IntN(len(all))]
-	switch id, mine := p.NetworkID(e), has[tandem.Mine](p, e); {
-	case action < 20 && (mine || p.IsHost()):
-		s.despawned[id] = true
-		p.world.RemoveEntity(e)
-	case action < 26:
-		s.expect(p.Give(e, []tandem.UserID{other, ""}[action%2]), tandem.ErrNotOwner, tandem.ErrNoUser)
-	case action < 32:
-		s.expect(p.Request(e))
-	case action < 45 && s.secrets && p.IsHost() && !s.vaults[id]:
-		s.hiddenFrom[id] = []tandem.UserID{other}[:action%2]
-		s.expect(p.SetVisibility(e, tandem.Visibility{Everyone: true, Except: s.hiddenFrom[id]}))
-	case !mine:
-	case action < 50 && has[Tag](p, e):
-		p.world.Remove(e, ecs.ComponentID[Tag](p.world))
-	case action < 56:
-		set(p, e, Tag{fmt.Sprint(action, p.name)})
-	case action < 60 && !s.secrets:
-		set(p, e, Link{all[s.random.IntN(len(all))]})
 	default:
-		p.write(e)
-	}
-}
-
-func (p *player) spawn() {
-	s, e := p.s, p.world.NewEntity(ecs.ComponentID[tandem.Synced](p.world))
-	if s.random.IntN(3) > 0 {
-		set(p, e, tandem.Recoverable{WhileAway: tandem.Absence(s.random.IntN(3)), Reclaim: s.random.IntN(2) == 0})
-	}
-	if s.secrets && s.random.IntN(3) == 0 {
-		set(p, e, Secret{})
-	}
-	if s.secrets && p.IsHost() && s.random.IntN(3) == 0 {
-		s.vaults[p.NetworkID(e)] = true
-		s.expect(p.SetVisibility(e, tandem.Visibility{}))
-	}
-	p.write(e)
-}
-
-func (p *player) write(e ecs.Entity) {
-	n := int32(len(p.s.wrote))
-	p.s.wrote = append(p.s.wrote, p.NetworkID(e))
-	set(p, e, Stamp{n})
-	set(p, e, Place{float32(n)})
-	if p.s.secrets && has[Secret](p, e) {
-		set(p, e, Secret{n})
 	}
 }

@@ -5,160 +5,124 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/mlange-42/arche/ecs"
-
 	"github.com/tandem/tandem"
 )
 
-// ledger is what the checks remember.
-type ledger struct {
-	// wrote holds the entity to which each number was written.
-	wrote []tandem.NetworkID
-	// vaults have been hidden from all but their owner since their spawn.
-	vaults, despawned map[tandem.NetworkID]bool
-	hiddenFrom        map[tandem.NetworkID][]tandem.UserID
-	// safe holds the Recoverable entities that every running peer has held at once.
-	safe    map[tandem.NetworkID]bool
-	senders map[int32]tandem.UserID
-	// contested counts the ticks for which two hosts have claimed a majority.
-	contested int
-	forked    bool
-}
-
-func newLedger() ledger {
-	return ledger{
-		vaults: map[tandem.NetworkID]bool{}, despawned: map[tandem.NetworkID]bool{}, safe: map[tandem.NetworkID]bool{},
-		hiddenFrom: map[tandem.NetworkID][]tandem.UserID{}, senders: map[int32]tandem.UserID{},
-	}
-}
-
-// checkWorld fails on a value that nobody wrote, or that this peer may not see.
-func (p *player) checkWorld() {
-	s := p.s
-	for _, e := range p.entities() {
-		id, owner, n := p.NetworkID(e), get[tandem.Owner](p, e).User, get[Stamp](p, e).N
-		trusted := p.IsHost() || owner == p.User()
-		switch {
-		case n < 0 || int(n) >= len(s.wrote) || s.wrote[n] != id || get[Place](p, e).X != float32(n):
-			s.fail("%s holds a value of %x that was never written: %d and %v", p.name, id, n, *get[Place](p, e))
-		case s.vaults[id] && !trusted:
-			s.fail("%s sees %x, which is hidden", p.name, id)
-		case s.secrets && has[Secret](p, e) && get[Secret](p, e).N != map[bool]int32{true: n}[trusted]:
-			s.fail("%s holds the secret %d of %x, which is %s's and has stamp %d", p.name, get[Secret](p, e).N, id, s.nameOf(owner), n)
-		case has[tandem.Mine](p, e) && !trusted:
-			s.fail("%s writes %x, which is %s's", p.name, id, s.nameOf(owner))
-		}
-	}
-}
-
-// checkLetter fails on a message that is forged, repeated or out of order.
-func (p *player) checkLetter(event tandem.Event[ecs.Entity]) {
-	letter, _ := p.s.letter.Open(event.Message)
-	if event.Kind == tandem.EventInDoubt {
-		if letter.Run != p.run {
-			p.s.fail("%s is given back %v, which it never sent", p.name, letter)
-		}
-		return
-	}
-	if event.User != p.s.senders[letter.Run] || letter.N <= p.heard[letter.Run] {
-		p.s.fail("%s gets %v from %s after number %d", p.name, letter, p.s.nameOf(event.User), p.heard[letter.Run])
-	}
-	p.heard[letter.Run] = letter.N
-}
-
-func (s *session) checkTick() {
-	// HasMajority lags by 3 s of ticks. The election's own tests check each instant.
-	const lag = 200
-	var leader, rival *player
+// checkOneMajority fails if two hosts both report a majority at this instant.
+func (s *session) checkOneMajority() {
+	var leader *player
 	for _, p := range s.players {
-		if p.hosts() && p.HasMajority() && s.net.Elapsed() >= p.stalledUntil {
-			leader, rival = p, leader
+		if p.Session == nil || s.forked || !p.HasMajority() {
+			continue
 		}
-	}
-	if s.contested++; rival == nil || s.forked {
-		s.contested = 0
-	} else if s.contested > lag {
-		s.fail("%s and %s both have a majority", leader.name, rival.name)
-	}
-	if leader == nil || rival != nil || s.net.Elapsed()/tickLength%30 != 0 {
-		return
-	}
-	for _, e := range leader.entities() {
-		id := leader.NetworkID(e)
-		lacks := func(p *player) bool {
-			if !p.live() || s.secrets {
-				return false
-			}
-			_, held := p.Entity(id)
-			return !held
+		if leader != nil {
+			s.fail("%v and %v both host with a majority", leader, p)
 		}
-		if has[tandem.Recoverable](leader, e) && !slices.ContainsFunc(s.players, lacks) {
-			s.safe[id] = true
-		}
+		leader = p
 	}
 }
+
+// A link may hold the whole world, and a record for each thing done since it was
+// last empty. So a queue that grows with time, and not with work, is caught.
+const (
+	recordBytes = 160
+	worldBytes  = 2 * maxEntities * recordBytes
+)
+
+// work bounds the bytes of the records of all that has been done so far.
+func (s *session) work() int { return s.actions*recordBytes + s.posted }
+
+func (p *player) checkBacklog() {
+	links, backlog := 2, p.Backlog() // a guest keeps a second copy of its letters
+	if p.hosting {
+		links = len(p.s.players)
+	}
+	if backlog == 0 {
+		p.emptyAt = p.s.work()
+	} else if limit := links * (worldBytes + p.s.work() - p.emptyAt); backlog > limit {
+		p.s.fail("%v has a backlog of %d bytes, and %d would hold all that was done", p, backlog, limit)
+	}
+}
+
+// checkChannel bounds what waits in one of transport's reliable channels.
+func (p *player) checkChannel(backlog int) {
+	// A standby is sent the list of users anew each time that one of them comes or goes.
+	const ledgerBytesPerUser = 256
+	players := len(p.s.players)
+	if limit := worldBytes + p.s.work() + players*players*ledgerBytesPerUser; backlog > limit {
+		p.s.fail("%v has %d bytes in a channel, and %d would hold all that was done", p, backlog, limit)
+	}
+}
+
+var errNoMajority = errors.New("the host has no majority")
 
 // disagreement says why the session is not yet whole and at rest.
 func (s *session) disagreement() error {
-	var host *player
-	for _, p := range s.players {
-		switch {
-		case !p.playing():
-			return fmt.Errorf("%s is not playing", p.name)
-		case !p.Delivered():
-			return fmt.Errorf("%s is still sending", p.name)
-		case p.IsHost() && host != nil:
-			return fmt.Errorf("%s and %s both host", host.name, p.name)
-		case p.IsHost():
-			host = p
-		}
-	}
+	host := s.find((*player).hosts)
 	if host == nil {
 		return errors.New("nobody hosts")
 	}
 	for _, p := range s.players {
-		if user, _ := host.Lookup(p.User()); p.Info().Host != host.User() || user.Presence != tandem.PresenceConnected {
-			return fmt.Errorf("%s is not with %s", p.name, host.name)
+		switch user, _ := host.Lookup(p.user); {
+		case !p.playing():
+			return fmt.Errorf("%v is not playing", p)
+		case p.IsHost() && p != host:
+			return fmt.Errorf("%v and %v both host", host, p)
+		case p.Info().Host != host.user || user.Presence != tandem.PresenceConnected:
+			return fmt.Errorf("%v is not with %v", p, host)
 		}
+	}
+	for _, p := range s.players {
+		if !p.Delivered() || p.Backlog() > 0 {
+			return fmt.Errorf("%v is still sending, with a backlog of %d bytes", p, p.Backlog())
+		}
+	}
+	if !host.HasMajority() {
+		return errNoMajority
 	}
 	return nil
 }
 
-// checkAtRest fails unless all hold what the host holds and they may see, and each
-// entity has one writer.
+// checkAtRest fails unless all hold what the host holds and they may see, each entity
+// has one writer, and each request has had its answer.
 func (s *session) checkAtRest() {
-	host := s.players[slices.IndexFunc(s.players, (*player).hosts)]
-	for id := range s.safe {
-		if _, held := host.Entity(id); !held && !s.despawned[id] {
-			s.fail("the Recoverable entity %x is lost", id)
-		}
-	}
+	host := s.find((*player).hosts)
 	for _, p := range s.players {
-		seen := 0
-		for _, original := range host.entities() {
-			if s.checkCopy(p, host, original) {
-				seen++
+		for _, original := range host.held {
+			p.checkCopy(host, original)
+		}
+		for _, h := range p.held {
+			if !host.holds(h.thing) {
+				s.failAbout(h.thing, "%v holds %v, and the host %v does not", p, h.thing, host)
+			}
+			if p.asked[h.entity] != nil {
+				s.failAbout(h.thing, "%v has had no answer about %v", p, h.thing)
 			}
 		}
-		if seen != len(p.entities()) || !s.secrets && p.Hash() != host.Hash() {
-			s.fail("%s holds %d entities, not %d, or has another hash than %s", p.name, len(p.entities()), seen, host.name)
+		if !s.secrets && p.Hash() != host.Hash() {
+			s.fail("%v has another hash than the host %v", p, host)
 		}
 	}
 }
 
-func (s *session) checkCopy(p, host *player, original ecs.Entity) bool {
-	id, owner := host.NetworkID(original), *get[tandem.Owner](host, original)
-	e, held := p.Entity(id)
-	visible := p == host || owner.User == p.User() || !s.vaults[id] && !slices.Contains(s.hiddenFrom[id], p.User())
-	writes := owner.User == p.User() || owner.User == "" && p == host
-	switch {
-	case held != visible:
-		s.fail("%s holds %x of %s: %v", p.name, id, s.nameOf(owner.User), held)
-	case !held:
-	case *get[tandem.Owner](p, e) != owner || owner.Away || has[tandem.Mine](p, e) != writes:
-		s.fail("%s takes %x for %v's, with Mine %v, and the host for %v's", p.name, id, *get[tandem.Owner](p, e), has[tandem.Mine](p, e), owner)
-	case *get[Stamp](p, e) != *get[Stamp](host, original) || fmt.Sprint(get[Tag](p, e)) != fmt.Sprint(get[Tag](host, original)):
-		s.fail("%s holds other values of %x, which is %s's, than the host %s", p.name, id, s.nameOf(owner.User), host.name)
+func (p *player) checkCopy(host *player, original holding) {
+	s, th, owner := p.s, original.thing, original.owner
+	i := slices.IndexFunc(p.held, func(h holding) bool { return h.thing == th })
+	visible := p == host || owner.User == p.user || th.viewers&p.bit != 0 || slices.Contains(host.Standbys(), p.user)
+	if held := i >= 0; held != visible {
+		s.failAbout(th, "%v holds %v: %v, but may see it: %v", p, th, held, visible)
+	} else if !held {
+		return
 	}
-	return held
+	h, writes := p.held[i], owner.User == p.user || owner.User == "" && p == host
+	if h.owner != owner || owner.Away || h.mine != writes {
+		s.failAbout(th, "%v has %v as %v's, with Mine %v, and the host as %v's, with Away %v", p, th, s.playerOf(h.owner.User), h.mine, s.playerOf(owner.User), owner.Away)
+	}
+	if here, there := p.values(h), host.values(original); here != there {
+		s.failAbout(th, "%v has %v as %s, and the host %v as %s", p, th, here, host, there)
+	}
+}
+
+func (p *player) values(h holding) string {
+	return fmt.Sprint((*Stamp)(p.world.Get(h.entity, p.ids.stamp)), (*Tag)(p.world.Get(h.entity, p.ids.tag)))
 }

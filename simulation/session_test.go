@@ -2,143 +2,127 @@ package simulation
 
 import (
 	"errors"
-	"flag"
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/mlange-42/arche/ecs"
 
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/internal/simnet"
 )
 
-var (
-	seeds      = flag.Uint64("seeds", 24, "how many sessions to play")
-	traceLines = flag.Int("steps", 25, "how many of a failed session's last steps to print")
-)
-
 const (
-	tickLength = time.Second / 60
-	playFor    = 15 * time.Second
+	maxPlayers = 16
+	tickRate   = 30
+	tickLength = time.Second / tickRate
 	// healFor outlasts a timeout, an election and a rejoin, several times over.
-	healFor = 90 * time.Second
+	healFor = 60 * time.Second
+	// A host waits two minutes for voters who restarted, since they may have voted.
+	// That time passes in slow ticks.
+	majorityWithin, slowTick = healFor + 2*time.Minute, 400 * time.Millisecond
 )
-
-type (
-	// Stamp and Place are written together, with one number that is never used again.
-	Stamp struct{ N int32 }
-	Place struct {
-		X float32 `tandem:"step=1"`
-	}
-	Tag    struct{ Text string }
-	Secret struct {
-		N int32 `tandem:"owner"`
-	}
-	Link struct{ To ecs.Entity }
-	// Letter is numbered by one run of one player's game.
-	Letter struct{ Run, N int32 }
-)
-
-// rules are one kind of game.
-type rules struct {
-	schema  *tandem.Schema
-	letter  *tandem.Message[Letter]
-	secrets bool
-}
-
-func newRules(secrets bool) rules {
-	r := rules{schema: tandem.NewSchema("simulation"), secrets: secrets}
-	r.letter = tandem.NewMessage[Letter](r.schema)
-	tandem.Replicate[Stamp](r.schema)
-	tandem.Replicate[Place](r.schema)
-	tandem.Replicate[Tag](r.schema)
-	tandem.Replicate[Link](r.schema)
-	if secrets {
-		tandem.Replicate[Secret](r.schema)
-	}
-	return r
-}
-
-// A game without secrets migrates. One with them has a single host, which comes
-// back from its saves.
-var games = [...]rules{newRules(false), newRules(false), newRules(true)}
 
 // session is one seed's players, and what they have done.
 type session struct {
-	t *testing.T
-	rules
+	t    *testing.T
+	seed uint64
+	game
+	// salt is added to the values that only the host may see.
+	salt    int32
 	random  *rand.Rand
 	net     *simnet.Network
+	stun    string
 	players []*player
 	invite  string
 	save    string
-	runs    int32
-	trace   []string
-	ledger
-}
+	saved   bool
+	// reigns counts the times that anyone has begun to host. forked is set by the
+	// docs' exceptions to there being one host with a majority.
+	reigns int
+	forked bool
 
-// These seeds once left a guest refusing the only host that was still alive.
-func TestSessionsThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{810, 1591} {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { newSession(t, seed).play() })
-	}
-}
+	things    []*thing
+	writes    []write
+	letters   []*letter
+	sightings []sighting
+	// actions counts what the games have done, and posted the bytes of their letters.
+	actions, posted int
 
-func TestSessions(t *testing.T) {
-	for seed := range *seeds {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			t.Parallel()
-			newSession(t, seed).play()
-		})
-	}
+	trace []step
+	// wire holds a checksum of each datagram, which a replay must match one by one.
+	wire, replaying []uint32
+	happened        map[occurrence]bool
 }
 
 func newSession(t *testing.T, seed uint64) *session {
-	s := &session{
-		t: t, rules: games[seed%uint64(len(games))], random: rand.New(rand.NewPCG(seed, 0)),
-		net: simnet.New(seed), ledger: newLedger(),
+	s := &session{t: t, seed: seed, random: rand.New(rand.NewPCG(seed, 1)), net: simnet.New(seed), happened: map[occurrence]bool{}}
+	s.game, s.stun = games[s.random.IntN(len(games))], s.net.AddSTUN().Addr
+	s.net.Tap(s.tap)
+	// Most sessions are small, as most games are. The others take each size in turn.
+	size := 2 + s.random.IntN(4)
+	if seed%10 == 9 {
+		size = maxPlayers - int(seed/10%11)
 	}
-	if s.secrets {
-		s.save = filepath.Join(t.TempDir(), "save")
-	}
-	// Most sessions are small, as most games are.
-	for i := range 2 + s.random.IntN(1+s.random.IntN(1+s.random.IntN(15))) + 12*(s.random.IntN(20)/19) {
-		if i < 16 {
-			s.players = append(s.players, s.newPlayer(i))
-		}
+	for i := range size {
+		s.players = append(s.players, s.newPlayer(i))
 	}
 	return s
+}
+
+// replay plays the seed again with other hidden values, and fails if any datagram
+// differs. So a leak is caught in whatever encoding it has.
+func (s *session) replay(whole bool) {
+	again := newSession(s.t, s.seed)
+	again.salt, again.replaying = 0x2b5ad, s.wire
+	if again.play(); !whole {
+		return
+	}
+	if again.heal(); len(again.wire) != len(s.wire) {
+		again.fail("the replay sent %d datagrams, not %d", len(again.wire), len(s.wire))
+	}
+}
+
+func (s *session) tap(d simnet.Datagram) {
+	sum := crc32.ChecksumIEEE(d.Data) + uint32(s.net.Elapsed()) + uint32(d.Destination.Port())
+	if i := len(s.wire); s.replaying != nil && (i == len(s.replaying) || s.replaying[i] != sum) {
+		s.fail("datagram %d, from %s to %s, differs in the replay: it depends on a hidden value, or not on the seed alone", i, s.nameAt(d.From), s.nameAt(d.To))
+	}
+	s.wire = append(s.wire, sum)
 }
 
 func (s *session) play() {
 	s.net.SetDefault(s.randomLink())
 	s.players[0].host()
+	// Large sessions are shorter, to bound what a seed costs.
+	playFor := min(max(45*time.Second/time.Duration(len(s.players)), 6*time.Second), 15*time.Second)
 	for s.net.Elapsed() < playFor {
-		if s.random.IntN(60) == 0 {
+		if s.oncePer(time.Second) {
 			s.disturbNetwork()
 		}
-		if s.random.IntN(40) == 0 {
-			s.disturb(s.anyPlayer())
+		if s.oncePer(700 * time.Millisecond) {
+			s.disturb()
 		}
 		for _, p := range s.players {
-			if !p.begun && s.invite != "" && s.random.IntN(40) == 0 {
+			if p.run == nil && s.invite != "" && s.oncePer(700*time.Millisecond) {
 				p.start()
 			}
 		}
 		s.tick(true)
 	}
-	s.heal()
 }
+
+func (s *session) oncePer(d time.Duration) bool { return s.upTo(d) < tickLength }
 
 func (s *session) tick(acting bool) {
 	for _, p := range s.players {
 		p.tick(acting)
+		s.checkSightings()
+		s.checkOneMajority()
 	}
-	s.checkTick()
 	s.net.Advance(tickLength)
 }
 
@@ -150,44 +134,91 @@ func (s *session) heal() {
 	for _, p := range s.players {
 		p.stalledUntil = 0
 	}
-	var err error
-	for quiet, start := 0, s.net.Elapsed(); quiet < 30; s.tick(false) {
-		if s.net.Elapsed()-start > healFor {
-			s.fail("no agreement after healing: %v", err)
-		}
-		if !s.rescue() {
-			s.t.Skip("every peer that held the world has gone")
-		}
-		if err = s.disagreement(); err != nil {
-			quiet = 0
-		} else {
+	start := s.net.Elapsed()
+	for quiet := 0; quiet < tickRate/2; s.tick(false) {
+		s.rescue()
+		err, took := s.disagreement(), s.net.Elapsed()-start
+		switch lonely := errors.Is(err, errNoMajority); {
+		case err == nil:
 			quiet++
+			continue
+		case took > majorityWithin, took > healFor && !lonely && !s.happened["wait for a new set of voters"]:
+			s.fail("no agreement after healing: %v", err)
+		case lonely && took > 5*time.Second:
+			s.happened["wait for a new set of voters"] = true
+			s.net.Advance(slowTick)
+		case took > time.Second:
+			s.net.Advance(2 * tickLength) // little happens while players wait
 		}
+		quiet = 0
 	}
 	s.checkAtRest()
+	s.checkLettersArrived()
+	s.countNetworkFaults()
+}
+
+func (s *session) savePath() string {
+	if s.save == "" {
+		s.save = filepath.Join(s.t.TempDir(), "save")
+	}
+	return s.save
 }
 
 func (s *session) anyPlayer() *player { return s.players[s.random.IntN(len(s.players))] }
 
-func (s *session) note(format string, args ...any) {
-	s.trace = append(s.trace, fmt.Sprintf("%7.3fs ", s.net.Elapsed().Seconds())+fmt.Sprintf(format, args...))
+// find returns the first player who passes a test, or nil.
+func (s *session) find(test func(*player) bool) *player {
+	if i := slices.IndexFunc(s.players, test); i >= 0 {
+		return s.players[i]
+	}
+	return nil
 }
 
-func (s *session) fail(format string, args ...any) {
-	s.t.Helper()
-	s.note(format, args...)
-	s.t.Fatalf("%d players, secrets %v:\n%s", len(s.players), s.secrets, strings.Join(s.trace[max(len(s.trace)-*traceLines, 0):], "\n"))
+// playerOf returns nil for the session.
+func (s *session) playerOf(user tandem.UserID) *player {
+	return s.find(func(p *player) bool { return p.user == user })
 }
 
-// expect fails on any error but those allowed.
-func (s *session) expect(err error, allowed ...error) {
-	s.t.Helper()
-	for _, a := range allowed {
-		if errors.Is(err, a) {
-			return
+func (s *session) nameAt(node *simnet.Node) string {
+	if p := s.find(func(p *player) bool { return p.node == node }); p != nil {
+		return p.String()
+	}
+	return "another address"
+}
+
+// step is a line of the trace. One about an entity or a message is printed only
+// if the failure is about that too, or comes in the same tick.
+type step struct {
+	at     time.Duration
+	about  fmt.Stringer
+	format string
+	args   []any
+}
+
+func (s *session) note(format string, args ...any) { s.noteAbout(nil, format, args...) }
+
+func (s *session) noteAbout(about fmt.Stringer, format string, args ...any) {
+	s.trace = append(s.trace, step{s.net.Elapsed(), about, format, args})
+}
+
+func (s *session) fail(format string, args ...any) { s.failAbout(nil, format, args...) }
+
+func (s *session) failAbout(about fmt.Stringer, format string, args ...any) {
+	var lines []string
+	for _, step := range s.trace {
+		if step.about == nil || step.about == about || about == nil && step.at == s.net.Elapsed() {
+			lines = append(lines, fmt.Sprintf("%7.3fs ", step.at.Seconds())+fmt.Sprintf(step.format, step.args...))
 		}
 	}
-	if err != nil {
+	s.t.Fatalf("seed %d, %d players, %s, at %.3fs: %s\n%s\nagain: go test ./simulation -run TestSessions$ -from %d -seeds 1 -steps 200",
+		s.seed, len(s.players), s.name, s.net.Elapsed().Seconds(), fmt.Sprintf(format, args...),
+		strings.Join(lines[max(len(lines)-*traceLines, 0):], "\n"), s.seed)
+}
+
+// expect fails on any error but those allowed, and reports whether there was none.
+func (s *session) expect(err error, allowed ...error) bool {
+	if err != nil && !slices.ContainsFunc(allowed, func(a error) bool { return errors.Is(err, a) }) {
 		s.fail("%v", err)
 	}
+	return err == nil
 }

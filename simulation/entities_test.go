@@ -1,0 +1,181 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/mlange-42/arche/ecs"
+
+	"github.com/tandem/tandem"
+)
+
+// thing is what the checks know of one entity, on every peer.
+type thing struct {
+	number      int
+	id          tandem.NetworkID
+	spawned     time.Duration
+	recoverable bool
+	keepFor     time.Duration
+	// despawned is set once a player or its KeepFor has removed it, and safe once no
+	// loss of a player may lose it.
+	despawned, safe, savedSafe bool
+	// kept is set until the host who spawned it first gives it away.
+	kept                  bool
+	viewers, savedViewers crowd
+	// seenTo and ownedTo count the writes that had been made when each player was
+	// last allowed to see it, and last owned it.
+	seenTo, ownedTo [maxPlayers]int32
+}
+
+func (th *thing) String() string { return fmt.Sprint("e", th.number) }
+
+// write is one numbered write.
+type write struct {
+	thing *thing
+	// by holds its author, and those who have held it while the entity was theirs to write.
+	by crowd
+}
+
+// holding is an entity in a world.
+type holding struct {
+	entity ecs.Entity
+	thing  *thing
+	owner  tandem.Owner
+	mine   bool
+}
+
+// view is what a run last saw of a thing.
+type view struct {
+	look   int
+	entity ecs.Entity
+	stamp  int32
+	// writers holds those who could write it at any time since.
+	writers crowd
+	// attended is when this run, as the host, last saw its owner present.
+	attended time.Duration
+}
+
+func (p *player) view(th *thing) *view {
+	for len(p.views) <= th.number {
+		p.views = append(p.views, view{})
+	}
+	return &p.views[th.number]
+}
+
+func (s *session) bitOf(user tandem.UserID) crowd {
+	if p := s.playerOf(user); p != nil {
+		return p.bit
+	}
+	return 0
+}
+
+// look lists a world's entities, and checks each.
+func (p *player) look() {
+	s, ids := p.s, &p.ids
+	p.held = p.held[:0]
+	p.looks++
+	for query := p.world.Query(&p.all); query.Next(); {
+		n := (*Stamp)(query.Get(ids.stamp)).N
+		if n < 0 || int(n) >= len(s.writes) {
+			s.fail("%v holds the stamp %d, which nobody wrote", p, n)
+		}
+		h := holding{query.Entity(), s.writes[n].thing, *(*tandem.Owner)(query.Get(ids.owner)), query.Has(ids.mine)}
+		if place := (*Place)(query.Get(ids.place)); p.NetworkID(h.entity) != h.thing.id || place.X != float32(n) {
+			s.failAbout(h.thing, "%v holds values that were never written together: entity %x, stamp %d, place %v", p, p.NetworkID(h.entity), n, *place)
+		}
+		p.checkWriter(h, n)
+		if s.secrets {
+			p.checkSecrets(h, n, (*Secret)(query.Get(ids.secret)))
+		}
+		p.held = append(p.held, h)
+	}
+	if p.hosting {
+		p.checkNoneLost()
+	}
+}
+
+// checkWriter fails if a peer takes another's entity for its own, or if a host takes
+// a write from anyone but the owner of the moment.
+func (p *player) checkWriter(h holding, n int32) {
+	s, th, v := p.s, h.thing, p.view(h.thing)
+	writers := s.bitOf(h.owner.User)
+	if p.hosting && (h.owner.User == "" || h.owner.Away) {
+		writers = p.bit
+	}
+	switch {
+	case v.look == p.looks:
+		s.failAbout(th, "%v holds %v twice", p, th)
+	case h.mine && writers != p.bit:
+		s.failAbout(th, "%v writes %v, whose owner is %v", p, th, s.playerOf(h.owner.User))
+	case p.hosting && v.look == p.looks-1 && v.stamp != n && s.writes[n].by&(v.writers|writers) == 0:
+		s.failAbout(th, "the host %v takes write %d to %v from %v, but its owner is %v", p, n, th, s.writes[n].by, s.playerOf(h.owner.User))
+	case h.mine:
+		s.writes[n].by |= p.bit
+	}
+	if p.hosting && !h.owner.Away {
+		v.attended = s.net.Elapsed()
+	}
+	v.look, v.entity, v.stamp, v.writers = p.looks, h.entity, n, writers
+}
+
+// noticeOwners takes note of owners who may have come and gone between two looks.
+func (p *player) noticeOwners(e *event) {
+	s, th := p.s, p.s.writes[(*Stamp)(p.world.Get(e.Entity, p.ids.stamp)).N].thing
+	s.noteAbout(th, "%v sees %v pass from %v to %v", p, th, s.playerOf(e.Previous), s.playerOf(e.User))
+	if p.hosting {
+		owners := s.bitOf(e.User) | s.bitOf(e.Previous)
+		p.view(th).writers |= owners
+		s.allow(th, owners)
+	}
+}
+
+func (p *player) awaitAnswer(h holding, to tandem.UserID) {
+	if !p.IsHost() && h.owner.User != to {
+		p.asked[h.entity] = h.thing
+	}
+}
+
+// checkDespawn fails if a host removes a Recoverable entity before its time.
+func (p *player) checkDespawn(e *event) {
+	i := slices.IndexFunc(p.views, func(v view) bool { return v.entity == e.Entity })
+	if i < 0 {
+		return
+	}
+	s, th := p.s, p.s.things[i]
+	s.noteAbout(th, "%v loses %v: %v", p, th, e.Reason)
+	if p.hosting {
+		s.allow(th, s.bitOf(e.User)) // its last writes were passed on before it went
+	}
+	if !p.hosting || !th.recoverable || e.Reason != tandem.ReasonOwnerLeft {
+		return
+	}
+	// A host's clock may be 1% fast, and it sees an owner go at the end of a tick.
+	waited := s.net.Elapsed() - max(th.spawned, p.views[i].attended)
+	if th.keepFor == 0 || waited+waited/100+tickLength < th.keepFor {
+		s.failAbout(th, "the host %v removes the Recoverable %v after %v at most, and its KeepFor is %v", p, th, waited, th.keepFor)
+	}
+	th.despawned, s.happened["expiry"] = true, true
+}
+
+// checkNoneLost fails if a host with a majority lacks a Recoverable entity that was safe.
+// One is safe once a host and all who might succeed it have held it at the same time.
+func (p *player) checkNoneLost() {
+	s := p.s
+	if !p.HasMajority() {
+		return
+	}
+	for _, th := range s.things {
+		switch holds := p.holds(th); {
+		case !th.recoverable || th.despawned:
+		case th.safe && !holds:
+			s.failAbout(th, "the host %v has lost the Recoverable %v", p, th)
+		case holds && !th.safe:
+			th.safe = s.find(func(other *player) bool {
+				return other.joined() && (other.trusted || !s.secrets) && !other.holds(th)
+			}) == nil
+		}
+	}
+}
+
+func (p *player) holds(th *thing) bool { return p.looks > 0 && p.view(th).look == p.looks }
