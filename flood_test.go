@@ -6,10 +6,12 @@ import (
 	"time"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/internal/short"
 	"github.com/tandem/tandem/tandemtest"
 )
 
 func TestAGuestThatFloodsMessagesIsThrottledAndASlowOnePlaysOn(t *testing.T) {
+	short.Skip(t)
 	net, host, flooder, slow := trio(t)
 	net.SetLink(host, slow, tandemtest.Link{Delay: 20 * time.Millisecond, Rate: 100_000})
 	runner := slow.Spawn(Phase{})

@@ -5,12 +5,14 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/tandem/tandem/internal/short"
 	"github.com/tandem/tandem/tandemtest"
 )
 
 // An overloaded machine ticks late and in bursts, so the others extrapolate again
 // and again. A speed taken from the last wrong guess would make the next one worse.
 func TestWrongExtrapolationsDoNotAddUp(t *testing.T) {
+	short.Skip(t)
 	for _, seed := range []uint64{0, 20, 28} {
 		net, host, ann, _ := farTrio(t, tandemtest.Link{})
 		ball := host.Spawn(Spot{})

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
+	"github.com/tandem/tandem/internal/short"
 	"github.com/tandem/tandem/internal/simnet"
 	"github.com/tandem/tandem/tandemtest"
 )
@@ -204,7 +205,7 @@ func TestGuestsOfACutOffHostGoWithItToTheNewOne(t *testing.T) {
 }
 
 func TestPlayGoesOnWhenTheSuccessorDiesDuringTheMigration(t *testing.T) {
-	for ticks := range 12 {
+	for ticks := range short.Seeds(12) {
 		b := newBand(t, 5)
 		crate, own := spawnLoose(b.peers[0], Health{3}), b.peers[4].Spawn(Position{})
 		b.Settle()
@@ -227,6 +228,7 @@ func TestPlayGoesOnWhenTheSuccessorDiesDuringTheMigration(t *testing.T) {
 }
 
 func TestAGuestWhoIsJoiningAsTheHostDiesGetsInOrIsTold(t *testing.T) {
+	short.Skip(t)
 	gotIn := 0
 	for ticks := range 14 {
 		b := newBand(t, 3, tandem.WithConnectTimeout(4*time.Second))
@@ -346,6 +348,7 @@ func TestOneBadLinkNeverUnseatsAHostThatTheRestHear(t *testing.T) {
 }
 
 func TestTenMinutesOfLossStallsAndOutagesBringNoMigration(t *testing.T) {
+	short.Skip(t)
 	b := newBand(t, 4)
 	b.SetLinks(tandemtest.Link{Delay: 100 * time.Millisecond, Loss: 0.1})
 	random := rand.New(rand.NewPCG(1, 2))
@@ -445,6 +448,7 @@ func TestBehindRoutersTicketsFindTheNewHostAndTheKilledOneRejoins(t *testing.T) 
 }
 
 func TestAGuestCanSucceedTheHostFromTheTickInWhichItFirstPlays(t *testing.T) {
+	short.Skip(t)
 	for _, delay := range []time.Duration{0, 10 * time.Millisecond, 60 * time.Millisecond} {
 		for players := 2; players <= 4; players++ {
 			for _, killed := range []bool{false, true} {
@@ -475,7 +479,7 @@ func TestAGuestCanSucceedTheHostFromTheTickInWhichItFirstPlays(t *testing.T) {
 
 func TestAnElectionIsNoReturnWhateverTheDelays(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
-	for round := range 8 {
+	for round := range short.Seeds(8) {
 		b := newBand(t, 3+round%3)
 		for _, p := range b.peers {
 			p.Spawn(tandem.Recoverable{}, Position{})

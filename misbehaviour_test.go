@@ -13,6 +13,7 @@ import (
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/internal/short"
 	"github.com/tandem/tandem/tandemtest"
 	"github.com/tandem/tandem/transport"
 )
@@ -197,6 +198,7 @@ func TestAGuestThatNeverFinishesARecordHoldsUpOnlyItself(t *testing.T) {
 }
 
 func TestAGuestThatNeverAcksSlowsNobodyAndIsDroppedAtTheLimit(t *testing.T) {
+	short.Skip(t)
 	m := newMatch(t, tandem.WithSendBudget(tandem.Unlimited))
 	m.eve.Stalled = true
 	megabytes := func(n int) {
@@ -226,6 +228,7 @@ func TestAFloodOfUnreliableMessagesDoesNotChokeAnothersLink(t *testing.T) {
 }
 
 func TestAFloodOfReliableMessagesIsThrottledAndNamed(t *testing.T) {
+	short.Skip(t)
 	m := newMatch(t, tandem.WithSendBudget(tandem.Unlimited))
 	most := 0
 	m.host.Update = func(events []Event) { most = max(most, len(events)) }
@@ -241,6 +244,7 @@ func TestAFloodOfReliableMessagesIsThrottledAndNamed(t *testing.T) {
 }
 
 func TestAGuestCannotFillTheHostWithLargeEntities(t *testing.T) {
+	short.Skip(t)
 	m := newMatch(t, tandem.WithSendBudget(tandem.Unlimited))
 	m.host.Session.CheckSpawn(func(_ tandem.UserID, e ecs.Entity) bool {
 		return m.host.Session.SetVisibility(e, tandem.Visibility{}) == nil // which spares the test three copies

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
+	"github.com/tandem/tandem/internal/short"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -148,6 +149,7 @@ var misuses = []misuse{
 }
 
 func TestAMisusedCallSaysSoOrWorksAndCorruptsNoPeer(t *testing.T) {
+	short.Skip(t)
 	for _, moment := range misuses {
 		for _, hosts := range []bool{true, false} {
 			for _, m := range methods {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
+	"github.com/tandem/tandem/internal/short"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -159,7 +160,7 @@ func (m *model) checkAtRest() {
 }
 
 func TestEveryWorldEndsEqualToTheHostsOnABadNetwork(t *testing.T) {
-	for seed := range uint64(200) {
+	for seed := range short.Seeds(uint64(200)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			net, m := playAtRandom(t, seed, 3, 90, false)
 			net.ExpectAgreement()
@@ -169,7 +170,7 @@ func TestEveryWorldEndsEqualToTheHostsOnABadNetwork(t *testing.T) {
 }
 
 func TestEachPeerHoldsExactlyWhatItMaySeeAndNothingUnwritten(t *testing.T) {
-	for seed := range uint64(42) {
+	for seed := range short.Seeds(uint64(42)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			_, m := playAtRandom(t, seed, 2+int(seed%7), 300, true)
 			m.checkAtRest()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
+	"github.com/tandem/tandem/internal/short"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -57,6 +58,7 @@ func duel(t *testing.T, link tandemtest.Link, options ...tandem.Option) (net *Ne
 }
 
 func TestOwnInputShowsAtOnceAndIsSeldomCorrected(t *testing.T) {
+	short.Skip(t)
 	for _, rate := range []int{20, 60} {
 		for name, link := range map[string]tandemtest.Link{"far": farLink, "steady": {Delay: farLink.Delay}} {
 			t.Run(fmt.Sprintf("%d Hz, %s", rate, name), func(t *testing.T) {
@@ -241,6 +243,7 @@ func shoot(t *testing.T, rate int, rewind time.Duration) (compensated, plain flo
 }
 
 func TestShotsAimedAtWhatIsDrawnHit(t *testing.T) {
+	short.Skip(t)
 	for _, rate := range []int{20, 60} {
 		compensated, plain := shoot(t, rate, 530*time.Millisecond)
 		t.Logf("%d Hz: %.1f%% hit, and %.1f%% without compensation", rate, 100*compensated, 100*plain)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/bench/internal/rig"
+	"github.com/tandem/tandem/internal/short"
 )
 
 // values reads a peer's world with an ordinary query.
@@ -24,6 +25,7 @@ func values(p *rig.Peer) map[tandem.NetworkID][5]float32 {
 }
 
 func TestClientEqualsHostInEveryTick(t *testing.T) {
+	short.Skip(t)
 	scenes := []scene{{entities: 10000, percent: 10}, {entities: 10000, percent: 100}, {entities: 1000, percent: 10, churned: true}, {entities: 1000, percent: 100, churned: true}}
 	for _, percent := range percents {
 		scenes = append(scenes, scene{entities: 1000, percent: percent})

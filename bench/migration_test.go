@@ -8,6 +8,7 @@ import (
 
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/bench/internal/rig"
+	"github.com/tandem/tandem/internal/short"
 	"github.com/tandem/tandem/internal/simnet"
 )
 
@@ -80,6 +81,7 @@ func BenchmarkReadiness(b *testing.B) {
 }
 
 func TestBeingReadyToMigrateAddsUnderFivePercentToTheBytes(t *testing.T) {
+	short.Skip(t)
 	var bytes [2]int
 	for i := range bytes {
 		r := scene{entities: 1000, percent: 100, clients: 3}.gather(t, i == 1)

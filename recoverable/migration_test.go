@@ -12,6 +12,7 @@ import (
 	"github.com/mlange-42/arche/generic"
 
 	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/internal/short"
 	"github.com/tandem/tandem/internal/simnet"
 	"github.com/tandem/tandem/recoverable/internal/election"
 )
@@ -26,7 +27,7 @@ type stamp struct {
 func TestAfterCrashesAndPartitionsAllAgreeOnOneHostAndOneWorld(t *testing.T) {
 	seeds, err := strconv.Atoi(os.Getenv("TANDEM_SEEDS"))
 	if err != nil {
-		seeds = 8
+		seeds = short.Seeds(8)
 	}
 	changes, forks := 0, 0
 	for seed := range uint64(seeds) {

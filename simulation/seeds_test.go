@@ -6,6 +6,8 @@ import (
 	"maps"
 	"sync"
 	"testing"
+
+	"github.com/tandem/tandem/internal/short"
 )
 
 // quickShare is how many seeds an ordinary test run plays.
@@ -41,7 +43,7 @@ func TestSessions(t *testing.T) {
 			}
 		}
 	})
-	for i := range *seeds {
+	for i := range short.Seeds(*seeds) {
 		t.Run(fmt.Sprint("seed ", *firstSeed+i), func(t *testing.T) {
 			t.Parallel()
 			s := playSeed(t, *firstSeed+i)

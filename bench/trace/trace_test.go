@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/tandem/tandem/internal/short"
 )
 
 const plain = "tick,id,x,y\n0,a,1.5,2\n0,b,3,4\n2,a,1.75,-2\n"
@@ -87,6 +89,7 @@ func TestBadTraceGetsItsLineAndCause(t *testing.T) {
 }
 
 func TestCubesFitTheirBudget(t *testing.T) {
+	short.Skip(t)
 	var out bytes.Buffer
 	if err := run([]string{"-hz", "60", "-rtt", "100ms", "-loss", "2", "testdata/cubes.csv.gz"}, &out); err != nil {
 		t.Fatal(err)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/internal/short"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -338,6 +339,7 @@ func TestPointersSurviveConstantCollection(t *testing.T) {
 }
 
 func TestRandomPlayOnABadLinkEndsInAgreement(t *testing.T) {
+	short.Skip(t)
 	eachPairing(t, func(t *testing.T, net *network) {
 		host, ann, bob := net.trio()
 		net.SetLinks(tandemtest.Link{Delay: 30 * time.Millisecond, Jitter: 20 * time.Millisecond, Loss: 0.2, Reorder: 0.1, Duplicate: 0.1})

@@ -7,10 +7,13 @@ import (
 	"strconv"
 	"testing"
 	"time"
+
+	"github.com/tandem/tandem/internal/short"
 )
 
 func TestTwoHostsNeverBothHaveAMajorityAndAllEndWithOne(t *testing.T) {
-	const seeds, lanes = 1000, 4
+	const lanes = 4
+	seeds := short.Seeds[uint64](1000)
 	for lane := range uint64(lanes) {
 		t.Run(strconv.FormatUint(lane, 10), func(t *testing.T) {
 			t.Parallel()
@@ -18,7 +21,7 @@ func TestTwoHostsNeverBothHaveAMajorityAndAllEndWithOne(t *testing.T) {
 			for seed := lane; seed < seeds && !t.Failed(); seed += lanes {
 				changes += torment(t, seed)
 			}
-			if changes < seeds/lanes/2 {
+			if changes < int(seeds/lanes/2) {
 				t.Errorf("the host changed only %d times", changes)
 			}
 		})

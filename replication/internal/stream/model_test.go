@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/tandem/tandem/internal/short"
 )
 
 const tickTime = time.Second / 60
@@ -264,7 +266,7 @@ var seeds = flag.Uint64("seeds", 30, "how many random histories to try")
 
 func TestPeersHoldOnlyTrueStatesAndEndEqual(t *testing.T) {
 	shapes := [][]int{{1, 2, 2, 1}, {1}, {}, {1, 0, 3}, {1, 7, 5}, {1, 40}}
-	for seed := range *seeds {
+	for seed := range short.Seeds(*seeds) {
 		w := newWorld(t, seed)
 		rng := w.rng
 		if seed%3 == 0 {
