@@ -15,6 +15,7 @@ import (
 	"github.com/pion/turn/v5"
 	"go.uber.org/goleak"
 
+	"github.com/tandem/tandem/transport/internal/turnclient"
 	"github.com/tandem/tandem/transport/internal/udp"
 )
 
@@ -194,4 +195,24 @@ func TestARelayThatAnswersNonsenseHoldsUpNeitherTheInviteNorClose(t *testing.T) 
 	good, _ := startTURN(t)
 	host := openReal(t, Config{STUN: []string{good.Addr}, Relay: Relay{Addr: conn.LocalAddr().String()}})
 	joinReal(t, host, openReal(t, Config{}), hostReal(t, host))
+}
+
+func TestAWornRelayThatNoConnectionUsesIsReplaced(t *testing.T) {
+	relay, _ := startTURN(t)
+	host := openReal(t, Config{Relay: relay})
+	check(t, host.Host(must(NewSessionKey(nil))))
+	maintain := func() *turnclient.Allocation {
+		host.enter()
+		defer host.leave()
+		host.maintainRelay()
+		return host.relay.allocation
+	}
+	var first *turnclient.Allocation
+	eventually(t, "an allocation", func() bool { first = maintain(); return first != nil })
+	for !first.Worn() {
+		peer := must(udp.Listen(loopback))
+		defer peer.Close()
+		must(first.WriteTo([]byte("x"), peer.LocalAddr()))
+	}
+	eventually(t, "another allocation", func() bool { next := maintain(); return next != nil && next != first })
 }
