@@ -88,3 +88,21 @@ func TestAGuestThatDropsHalfwayToTheNextHostReturnsLikeAnyOther(t *testing.T) {
 	b.follow(heir)
 	onlyEvent(t, guest, tandem.EventWorldComplete)
 }
+
+func TestAnInviteTakesAGuestBackToAnOlderHost(t *testing.T) {
+	m := newMachines(t)
+	m.schema = openSchema
+	old := m.host()
+	heir, guest := m.join(old), m.join(old)
+	m.run(time.Second)
+	old.node.Cut()
+	m.until(func() bool {
+		return heir.IsHost() && guest.Info().Host == heir.User() && guest.State() == tandem.StatePlaying
+	})
+	heir.crash()
+	old.node.Heal()
+	m.run(10 * time.Second)
+	equal(t, "state", guest.State(), tandem.StateReconnecting)
+	check(t, guest.Accept(old.invite))
+	equal(t, "host", m.untilPlaying(guest).Info().Host, old.User())
+}

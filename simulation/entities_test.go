@@ -172,7 +172,7 @@ func (p *player) checkNoneLost() {
 			s.failAbout(th, "the host %v has lost the Recoverable %v", p, th)
 		case holds && !th.safe:
 			th.safe = s.find(func(other *player) bool {
-				return other.joined() && (other.trusted || !s.secrets) && !other.holds(th)
+				return other.live() && (other.trusted || !s.secrets) && !other.holds(th)
 			}) == nil
 		}
 	}

@@ -61,6 +61,7 @@ func (s *session) disturbNetwork() {
 		s.happened["new address"] = true
 		s.note("%v has a new address", a)
 		a.node.Move()
+		a.moved = true
 	case fault == 7 && a.router != nil:
 		s.happened["rebinding"] = true
 		s.note("the router of %v forgets its mappings", a)
@@ -147,13 +148,19 @@ func (s *session) lastHope(p *player) bool {
 	}) == nil
 }
 
+// patience is how long players wait before they do something about it.
+const patience = 7 * time.Second
+
 // rescue does what players do when they have waited for long: start the game
 // again, ask for a new invite, take over, or at last begin a new session.
 func (s *session) rescue() {
-	const patience = 7 * time.Second
-	host := s.find((*player).hosts)
+	host := s.find(func(p *player) bool { return p.live() && p.HasMajority() })
+	if host == nil {
+		host = s.find((*player).hosts)
+	}
 	if host != nil && host.invite != "" {
 		s.invite = host.invite
+		s.reunite(host)
 	}
 	hope := host != nil
 	for _, p := range s.players {
@@ -188,6 +195,23 @@ func (s *session) rescue() {
 	}
 	if !hope {
 		s.beginAfresh()
+	}
+}
+
+// reunite is for two hosts who can't find each other, as neither is to be reached where
+// it was. The other one's players leave it, and join with a host's new invite.
+func (s *session) reunite(host *player) {
+	hidden := func(p *player) bool { return p.hosts() && (p.moved || p.router != nil) }
+	rival := s.find(func(p *player) bool { return p != host && hidden(p) })
+	if rival == nil || !hidden(host) || s.net.Elapsed()-max(s.healed, host.since, rival.since) < 2*patience {
+		return
+	}
+	s.happened["two hosts with no path"] = true
+	for _, p := range s.players {
+		if p.live() && p.Info().Host == rival.user {
+			p.stop()
+			p.join()
+		}
 	}
 }
 

@@ -50,7 +50,9 @@ type player struct {
 	user    tandem.UserID
 	key     transport.PublicKey
 	// trusted is set for a player whom a game with secrets names as a standby.
-	trusted      bool
+	trusted bool
+	// moved is set once the machine has changed its address.
+	moved        bool
 	stalledUntil time.Duration
 }
 

@@ -40,6 +40,7 @@ type session struct {
 	invite  string
 	save    string
 	saved   bool
+	healed  time.Duration
 	// reigns counts the times that anyone has begun to host. forked is set by the
 	// docs' exceptions to there being one host with a majority.
 	reigns int
@@ -134,10 +135,10 @@ func (s *session) heal() {
 	for _, p := range s.players {
 		p.stalledUntil = 0
 	}
-	start := s.net.Elapsed()
+	s.healed = s.net.Elapsed()
 	for quiet := 0; quiet < tickRate/2; s.tick(false) {
 		s.rescue()
-		err, took := s.disagreement(), s.net.Elapsed()-start
+		err, took := s.disagreement(), s.net.Elapsed()-s.healed
 		switch lonely := errors.Is(err, errNoMajority); {
 		case err == nil:
 			quiet++
