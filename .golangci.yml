@@ -17,11 +17,8 @@ linters:
     - usestdlibvars
   settings:
     errcheck:
-      # A schema remembers these errors, and a session reports them.
+      # A session also reports these errors, as warnings.
       exclude-functions:
-        - github.com/tandem/tandem.Replicate
-        - github.com/tandem/tandem.ReplicateResource
-        - github.com/tandem/tandem.ReplicateInput
         - github.com/tandem/tandem.OnSpawn
         - github.com/tandem/tandem.OnChange
         - github.com/tandem/tandem.OnDespawn

@@ -41,7 +41,7 @@ func WithSendRate(perSecond int) Option {
 func (s *Session[E]) settleTiming(set *settings) error {
 	ticks := cmp.Or(set.engine.TickRate, replication.DefaultTickRate)
 	// Peers compare their tick rates as they do their types.
-	set.party.Schema = append(set.party.Schema, snapshot.Description{Name: "tandem.WithTickRate", Travel: fmt.Sprint("rate of ", ticks)})
+	set.party.Schema = append(set.party.Schema, snapshot.Description{Name: "the tick rate", Travel: fmt.Sprint(ticks)})
 	sends := cmp.Or(set.sendRate, ticks)
 	set.engine.SendPeriod = max((ticks+sends/2)/sends, 1)
 	if set.engine.SendPeriod > replication.MaxSendPeriod {

@@ -2,8 +2,13 @@ package tandem
 
 import "github.com/tandem/tandem/ecs"
 
-// UserID names a user, who outlasts connections. The empty ID is the session.
+// UserID names a user, who outlasts connections.
 type UserID = ecs.UserID
+
+// Shared owns what belongs to the session and to no user, such as enemies: the host
+// spawns them with Owner{User: Shared}. The host of the moment writes them, and they
+// outlive it. Any other spawn of the host's is its player's, and goes with that player.
+const Shared = ecs.Shared
 
 // The components that say what tandem does with an entity. They need no
 // registration. Package ecs describes them in full.
@@ -13,7 +18,8 @@ type (
 	Spawned = ecs.Spawned
 	// Synced keeps its owner's changes flowing. It implies Spawned.
 	Synced = ecs.Synced
-	// Recoverable makes it wait for an owner who drops. It implies Spawned.
+	// Recoverable makes it wait for an owner who drops. It implies Spawned only:
+	// its changes flow, and so come back, only if it is Synced too.
 	Recoverable = ecs.Recoverable
 	// Placed matches, by a key, an entity that every peer loads by itself. It
 	// implies Spawned.
@@ -21,7 +27,7 @@ type (
 	// Mine is kept by tandem on the entities that this peer may write.
 	Mine = ecs.Mine
 	// Owner is kept by tandem on every replicated entity. The host puts it on a
-	// new one to spawn that for a user, or for the session.
+	// new one to spawn that for a user, or for [Shared].
 	Owner = ecs.Owner
 	// Viewer marks the entities from which their owner sees; see [WithSight].
 	Viewer = ecs.Viewer

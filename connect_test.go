@@ -132,7 +132,7 @@ func TestRoomCodeBringsAGuestInAndLeavesNoGoroutine(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	tb := newTable(t)
 	defer tb.stopServer()
-	host := tb.host()
+	host := tb.host(tandem.WithoutMigration())
 	defer host.Close()
 	host.world.Batch().New(100, ecs.ComponentID[Position](&host.world), ecs.ComponentID[tandem.Synced](&host.world))
 	equal(t, "a room code", isRoomCode(host.code()), true)

@@ -28,13 +28,14 @@ func (s *Session[E]) Request(entity E) error {
 	return s.whileOpen(func() error { return s.engine.Request(ecs.Untyped(entity)) })
 }
 
-// Give hands one of this user's entities to another. The host can give any entity.
+// Give hands one of this user's entities to another. The host can give any entity,
+// and its gift shows in [Owner] at once; [Mine] and the events follow in Send.
 func (s *Session[E]) Give(entity E, to UserID) error {
 	return s.whileOpen(func() error { return s.engine.Give(ecs.Untyped(entity), to) })
 }
 
-// Release hands one of this user's entities to the session, for anyone to request.
-func (s *Session[E]) Release(entity E) error { return s.Give(entity, "") }
+// Release hands one of this user's entities to the session: it gives it to [Shared].
+func (s *Session[E]) Release(entity E) error { return s.Give(entity, Shared) }
 
 // Visibility says who sees an entity besides its owner and the host. The zero
 // value hides it from all others.

@@ -67,6 +67,7 @@ var (
 	ErrLimit         = replication.ErrLimit
 	ErrTooLarge      = snapshot.ErrTooLarge // a message or a component
 	ErrOwnerWritten  = replication.ErrOwnerWritten
+	ErrWriteUndone   = replication.ErrWriteUndone // to an entity that is not Mine, or a guest's to a resource
 	ErrClamped       = replication.ErrClamped
 	ErrNoStep        = replication.ErrNoStep
 	ErrNotSynced     = replication.ErrNotSynced

@@ -1,7 +1,9 @@
 package tandem
 
 import (
+	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/tandem/tandem/ecs"
 	"github.com/tandem/tandem/recoverable"
@@ -19,14 +21,43 @@ type Event[E comparable] struct {
 	// hook has removed it.
 	Entity   E
 	Entities []E
-	// User is empty for the session, and for a dedicated host.
+	// User is [Shared], which is empty, for the session and for a dedicated host.
 	User, Previous UserID
 	// Code is for a player to pass on. An invite lets its bearer in.
 	Code    string
-	Message Envelope
 	Path    string
 	Dropped []string
 	Err     error
+
+	message envelope
+}
+
+// String describes the event in one printable line, for a log. It leaves out codes
+// and what messages say.
+func (e Event[E]) String() string {
+	text := e.Kind.String()
+	add := func(set bool, name string, value any) {
+		if set {
+			text += fmt.Sprintf(" %s=%v", name, value)
+		}
+	}
+	var none E
+	add(e.Kind == EventState, "state", e.State)
+	add(e.User != "", "user", strconv.Quote(string(e.User)))
+	add(e.Previous != "", "previous", strconv.Quote(string(e.Previous)))
+	add(e.Returning, "returning", true)
+	add(e.Reason != 0, "reason", strconv.Quote(e.Reason.String()))
+	add(e.Entity != none, "entity", e.Entity)
+	add(len(e.Entities) > 0, "entities", len(e.Entities))
+	if e.message.plan != nil {
+		add(true, "type", e.message.plan.Name())
+	}
+	add(e.Path != "", "path", strconv.Quote(e.Path))
+	add(len(e.Dropped) > 0, "dropped", fmt.Sprintf("%q", e.Dropped))
+	if e.Err != nil {
+		add(true, "error", strconv.Quote(e.Err.Error()))
+	}
+	return text
 }
 
 // EventKind says what an [Event] reports. Later releases may add kinds.
@@ -43,6 +74,10 @@ const (
 	EventState
 	// EventJoined says that User is in the game, for the first time or Returning.
 	// A peer gets one for its own user, and for each who was there before.
+	//
+	// For this peer's own user, and on the host for every user, Entities lists what
+	// they own. So a user needs an avatar if len(event.Entities) == 0. Returning does
+	// not tell: what they had may be gone.
 	EventJoined
 	// EventDropped says that User's connection was given up, for a Reason. Their
 	// seat is kept.
@@ -86,11 +121,11 @@ const (
 	EventWorldComplete
 	// EventRecovered says that this peer's User owns these Entities again.
 	EventRecovered
-	// EventMessage brings a Message from User, who is vouched for by the host.
+	// EventMessage brings a message from User, who is vouched for by the host. See [Open].
 	EventMessage
-	// EventInDoubt returns a reliable Message of this peer's, which may or may not
+	// EventInDoubt returns a reliable message of this peer's, which may or may not
 	// have arrived: a connection was lost for good, or a guest has long left it
-	// unacknowledged. On the host, User is the guest that it was for.
+	// unacknowledged. On the host, User is the guest that it was for. See [OpenInDoubt].
 	EventInDoubt
 	// EventHostChanged says that User hosts in place of Previous. The world and its
 	// owners are by then as the new host has them. A new host also gets an EventInvite.

@@ -134,7 +134,7 @@ func ExamplePlaced() {
 
 func ExampleSession_Request() {
 	net, host, guest := twoPlayers()
-	crate := host.Spawn(tandem.Owner{}, Position{}) // the session's
+	crate := host.Spawn(tandem.Owner{User: tandem.Shared}, Position{})
 	net.Settle()
 	if err := guest.Session.Request(guest.Local(crate)); err != nil {
 		log.Fatal(err)
@@ -196,7 +196,7 @@ func ExampleMessage() {
 	}
 	net.Settle()
 	for _, event := range host.EventsOf(tandem.EventMessage) {
-		if said, ok := chat.Open(event.Message); ok {
+		if said, ok := tandem.Open(chat, event); ok {
 			fmt.Println(said.Text, event.User == guest.User())
 		}
 	}

@@ -60,22 +60,23 @@ var (
 	schema = tandem.NewSchema("tests")
 	say    = tandem.NewMessage[Say](schema)
 	aim    = tandem.NewMessage[Aim](schema, tandem.Unreliable())
-	_      = errors.Join(
-		tandem.Replicate[Position](schema, tandem.Locate(func(p *Position) (x, y float32) { return p.X, p.Y })),
-		tandem.Replicate[Health](schema),
-		tandem.Replicate[Label](schema),
-		tandem.Replicate[Bag](schema),
-		tandem.Replicate[Follows](schema),
-		tandem.Replicate[ChildOf](schema),
-		tandem.Replicate[Hand](schema),
-		tandem.Replicate[Dial](schema),
-		tandem.Replicate[Burning](schema),
-		tandem.Replicate[Colour](schema, tandem.AtSpawnOnly()),
-		tandem.Replicate[Phase](schema, tandem.EveryChange()),
-		tandem.Replicate[Heat](schema, tandem.EveryNthTick(10)),
-		tandem.ReplicateResource[Score](schema),
-	)
 )
+
+func init() {
+	tandem.Replicate[Position](schema, tandem.Locate(func(p *Position) (x, y float32) { return p.X, p.Y }))
+	tandem.Replicate[Health](schema)
+	tandem.Replicate[Label](schema)
+	tandem.Replicate[Bag](schema)
+	tandem.Replicate[Follows](schema)
+	tandem.Replicate[ChildOf](schema)
+	tandem.Replicate[Hand](schema)
+	tandem.Replicate[Dial](schema)
+	tandem.Replicate[Burning](schema)
+	tandem.Replicate[Colour](schema, tandem.AtSpawnOnly())
+	tandem.Replicate[Phase](schema, tandem.EveryChange())
+	tandem.Replicate[Heat](schema, tandem.EveryNthTick(10))
+	tandem.ReplicateResource[Score](schema)
+}
 
 var (
 	slowLink = tandemtest.Link{Delay: 50 * time.Millisecond}

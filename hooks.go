@@ -37,7 +37,13 @@ func OnChange[T any, E comparable](s *Session[E], hook func(entity E, old T, val
 }
 
 // OnDespawn calls hook, with the last value, when a replicated entity loses a T or
-// goes. The entity is still alive, unless this peer's game removed it.
+// goes. The entity is still alive, with its components, unless this peer's game removed
+// it: then it is dead already, and the hook runs in the next Send or Receive.
+//
+// On every peer, a tick's despawns come before the same tick's spawns. The exception
+// is an entity that a message or another event of the same Receive refers to, which
+// stays until the next. So an index by place should drop an entry only if it
+// still holds this entity.
 func OnDespawn[T any, E comparable](s *Session[E], hook func(entity E, last *T, why Reason)) error {
 	w, err := watcherOf[T](s)
 	if err == nil {
@@ -67,13 +73,12 @@ func (s *Session[E]) CheckSpawn(hook func(by UserID, entity E) bool) {
 	s.engine.JudgeSpawns()
 }
 
-// Handover is a change of owner that a user has asked for. An empty From or To is
-// the session.
+// Handover is a change of owner that a user has asked for. From or To may be [Shared].
 type Handover[E comparable] struct {
 	Entity       E
 	By, From, To UserID
 	// Usual is the verdict without a hook: an owner may give and release, and anyone
-	// may take what the session owns or what is [UpForGrabs].
+	// may take what is [UpForGrabs], or what is [Shared] and has no owner-only field.
 	Usual bool
 }
 

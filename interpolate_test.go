@@ -182,16 +182,24 @@ func TestAllYieldsWhatGetReturnsAndRedrawMovesItOn(t *testing.T) {
 }
 
 func TestLatencyOptionsThatMakeNoSenseAreRefused(t *testing.T) {
-	fresh := func() *tandem.Schema { return tandem.NewSchema("bad") }
-	failsWith(t, tandem.Replicate[Label](fresh(), tandem.Interpolated()), tandem.ErrRegistration)
-	failsWith(t, tandem.Replicate[Follows](fresh(), tandem.Interpolated()), tandem.ErrRegistration)
-	failsWith(t, tandem.Replicate[Spot](fresh(), tandem.Predicted(), tandem.AtSpawnOnly()), tandem.ErrRegistration)
-	failsWith(t, tandem.ReplicateResource[Score](fresh(), tandem.Interpolated()), tandem.ErrRegistration)
-	failsWith(t, tandem.Replicate[Spot](fresh(), tandem.InterpolatedBy(func(a, _ Gauge, _ float32) Gauge { return a })), tandem.ErrRegistration)
+	for _, register := range []func(*tandem.Schema){
+		func(s *tandem.Schema) { tandem.Replicate[Label](s, tandem.Interpolated()) },
+		func(s *tandem.Schema) { tandem.Replicate[Follows](s, tandem.Interpolated()) },
+		func(s *tandem.Schema) { tandem.Replicate[Spot](s, tandem.Predicted(), tandem.AtSpawnOnly()) },
+		func(s *tandem.Schema) { tandem.ReplicateResource[Score](s, tandem.Interpolated()) },
+		func(s *tandem.Schema) {
+			tandem.Replicate[Spot](s, tandem.InterpolatedBy(func(a, _ Gauge, _ float32) Gauge { return a }))
+		},
+	} {
+		s := tandem.NewSchema("bad")
+		register(s)
+		failsWith(t, refusalOf(s), tandem.ErrRegistration)
+	}
 
 	host := tandemtest.New(t, arche.ECS, action).Host()
 	_, err := tandem.NewView[Dart](host.Session)
 	failsWith(t, err, tandem.ErrNotRegistered)
+	mentions(t, err, "not registered as Interpolated")
 	_, err = tandem.Predict(host.Session, func(step, Dart) {})
 	failsWith(t, err, tandem.ErrNotRegistered)
 	_, err = tandem.Predict(host.Session, func(step, Stick) {})

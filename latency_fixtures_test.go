@@ -1,7 +1,6 @@
 package tandem_test
 
 import (
-	"errors"
 	"testing"
 	"time"
 
@@ -30,16 +29,17 @@ type (
 
 var (
 	action = tandem.NewSchema("action")
-	_      = errors.Join(
-		tandem.Replicate[Spot](action, tandem.Interpolated(), tandem.Predicted(), tandem.Locate(func(s *Spot) (x, y float32) { return s.X, s.Y })),
-		tandem.Replicate[Heading](action, tandem.Interpolated()),
-		tandem.Replicate[Gauge](action, tandem.InterpolatedBy(func(from, to Gauge, t float32) Gauge {
-			return Gauge{from.Level + int32(float32(to.Level-from.Level)*t)}
-		})),
-		tandem.Replicate[Dart](action),
-		tandem.ReplicateInput[Stick](action),
-	)
 )
+
+func init() {
+	tandem.Replicate[Spot](action, tandem.Interpolated(), tandem.Predicted(), tandem.Locate(func(s *Spot) (x, y float32) { return s.X, s.Y }))
+	tandem.Replicate[Heading](action, tandem.Interpolated())
+	tandem.Replicate[Gauge](action, tandem.InterpolatedBy(func(from, to Gauge, t float32) Gauge {
+		return Gauge{from.Level + int32(float32(to.Level-from.Level)*t)}
+	}))
+	tandem.Replicate[Dart](action)
+	tandem.ReplicateInput[Stick](action)
+}
 
 // farLink has a round trip of 150 ms at best, 30 ms of jitter each way, and 5% loss.
 var farLink = tandemtest.Link{Delay: 75 * time.Millisecond, Jitter: 30 * time.Millisecond, Loss: 0.05}

@@ -9,7 +9,7 @@ import (
 	"github.com/tandem/tandem/snapshot"
 )
 
-// Message sends and opens messages of type T. They are reliable and ordered
+// Message sends messages of type T, which [Open] reads. They are reliable and ordered
 // unless registered as [Unreliable], and may hold entity references.
 type Message[T any] struct{ plan *snapshot.Plan }
 
@@ -22,7 +22,7 @@ type messageType struct {
 // return the error.
 func NewMessage[T any](s *Schema, options ...TypeOption) *Message[T] {
 	m := &Message[T]{}
-	_ = s.register(reflect.TypeFor[T](), options, func(o *typeOptions, plan *snapshot.Plan) string {
+	s.register(reflect.TypeFor[T](), options, func(o *typeOptions, plan *snapshot.Plan) string {
 		if o.timed || o.located != nil || o.forStandbys || o.interpolated || o.predicted {
 			return "a message takes none of AtSpawnOnly, EveryChange, EveryNthTick, Locate, ForStandbys, Interpolated and Predicted"
 		}
@@ -37,8 +37,8 @@ func NewMessage[T any](s *Schema, options ...TypeOption) *Message[T] {
 }
 
 // Send queues a message, which leaves in the next [Session.Send]. It arrives
-// after this tick's spawns and before its despawns. After an error the session
-// goes on.
+// after this tick's spawns, and before the despawn of any entity that it refers
+// to. After an error the session goes on.
 func (m *Message[T]) Send(to Recipient, value T) error {
 	if to.post == nil {
 		return fmt.Errorf("%w: get the recipient from the session's ToHost, ToAll, ToUser or ToOwner", ErrNoUser)
@@ -58,16 +58,25 @@ func (m *Message[T]) Send(to Recipient, value T) error {
 	return err
 }
 
-// Open returns the value in an event's Message, if it is of this type.
-func (m *Message[T]) Open(envelope Envelope) (value T, ok bool) {
-	if m.plan == nil || envelope.plan != m.plan {
-		return value, false
-	}
-	return *snapshot.Value[T](envelope.value), true
+// Open returns the value that an event brings, if it is an [EventMessage] of this type.
+func Open[T any, E comparable](m *Message[T], event Event[E]) (value T, ok bool) {
+	return m.open(event.Kind == EventMessage, event.message)
 }
 
-// Envelope holds a message of some type, for [Message.Open].
-type Envelope struct {
+// OpenInDoubt returns what this peer sent, if the event is an [EventInDoubt] of this type.
+func OpenInDoubt[T any, E comparable](m *Message[T], event Event[E]) (value T, ok bool) {
+	return m.open(event.Kind == EventInDoubt, event.message)
+}
+
+func (m *Message[T]) open(wanted bool, e envelope) (value T, ok bool) {
+	if !wanted || m.plan == nil || e.plan != m.plan {
+		return value, false
+	}
+	return *snapshot.Value[T](e.value), true
+}
+
+// envelope holds a message of some type.
+type envelope struct {
 	plan  *snapshot.Plan
 	value []byte
 }
@@ -115,7 +124,7 @@ func newMailboxes(schema *Schema, compiled *replication.Schema) []mailbox {
 }
 
 type mailbox interface {
-	open(payload []byte, refs snapshot.Refs) (Envelope, error)
+	open(payload []byte, refs snapshot.Refs) (envelope, error)
 }
 
 type typedMailbox[T any] struct {
@@ -127,14 +136,14 @@ type typedMailbox[T any] struct {
 
 const slabBytes = 16 << 10
 
-func (b *typedMailbox[T]) open(payload []byte, refs snapshot.Refs) (Envelope, error) {
+func (b *typedMailbox[T]) open(payload []byte, refs snapshot.Refs) (envelope, error) {
 	if len(b.slab) == 0 {
 		b.slab = make([]T, 1+slabBytes/max(b.plan.Size(), 16))
 	}
 	value := snapshot.Bytes(&b.slab[0])
 	if err := b.plan.Unmarshal(value, payload, refs); err != nil {
-		return Envelope{}, err
+		return envelope{}, err
 	}
 	b.slab = b.slab[1:]
-	return Envelope{b.plan, value}, nil
+	return envelope{b.plan, value}, nil
 }

@@ -10,14 +10,21 @@ var (
 	ErrNoMajority = recoverable.ErrNoMajority // in an EventWarning
 	ErrGaveWay    = recoverable.ErrGaveWay    // in an EventWarning
 	ErrSuperseded = recoverable.ErrSuperseded // it ends a dedicated host
+	// ErrSecrets warns a host, once, that the game's secrets leave it without standbys.
+	// [WithStandbys] or [WithoutMigration] settles that.
+	ErrSecrets = recoverable.ErrSecrets
+	// ErrWentWithHost warns a new host that 100 or more entities went with the last
+	// one, and were perhaps meant to be [Shared].
+	ErrWentWithHost = recoverable.ErrWentWithHost
 )
 
 // WithStandbys has the host ask the game who may be a standby. Of those, it picks
 // two. A standby is sent everything, hidden or not, and the key that lets it host.
 //
 // By default anyone may be one, except on a dedicated host and in a game with
-// secrets: owner-only fields, or any use of [Session.SetVisibility] to hide. The
-// hook is called several times a second, inside Receive, and its answer may change.
+// secrets: owner-only fields, or any use of [Session.SetVisibility] to hide, whose
+// host is warned with [ErrSecrets]. The hook
+// is called several times a second, inside Receive, and its answer may change.
 func WithStandbys(may func(user UserID) bool) Option {
 	return option(func(s *settings) { s.party.Standby = may })
 }
@@ -25,6 +32,12 @@ func WithStandbys(may func(user UserID) bool) Option {
 // WithoutMigration makes a host that has no standbys, so that the session ends with
 // it, and a guest that is never a standby.
 func WithoutMigration() Option { return option(func(s *settings) { s.party.NoMigration = true }) }
+
+// WithTakeOver calls [Session.TakeOver] by itself, once the host is lost and too few
+// players are in reach to elect another, as with one of two. An [EventHostChanged]
+// then follows the [EventHostLost]. A guest can't tell the host's crash from the loss
+// of its own link; in that case it gives way when the link is back.
+func WithTakeOver() Option { return option(func(s *settings) { s.party.TakeOver = true }) }
 
 // ForStandbys is for state that only a host needs, such as an enemy's plan or a
 // random seed. Other guests hold the zero value. Only the host's changes count.
@@ -68,5 +81,5 @@ func (s *Session[E]) HandOver(to UserID) error {
 //
 // Any other guest gets [ErrNotStandby]. If no standby is left, it can Close and then
 // [Host] on the same world. That is a new session, with a new invite, in which the
-// entities keep their owners and wait for them.
+// entities keep their owners and wait for them, and what was hidden stays hidden.
 func (s *Session[E]) TakeOver() error { return s.changeWorld(s.party.TakeOver) }

@@ -21,7 +21,7 @@ func Example_hostMigration() {
 	host, ann := net.Host(), net.Join(tandem.WithName("Ann"))
 	net.Settle()
 	bob := net.Join(tandem.WithoutMigration()) // never a standby
-	enemy := host.Spawn(Enemy{HP: 10}, Mind{Seed: 42}, tandem.Owner{})
+	enemy := host.Spawn(Enemy{HP: 10}, Mind{Seed: 42}, tandem.Owner{User: tandem.Shared})
 	net.Run(time.Second)
 
 	host.Crash()
@@ -60,4 +60,15 @@ func ExampleSession_TakeOver() {
 	// Output:
 	// reconnecting
 	// <nil> playing true
+}
+
+func ExampleWithTakeOver() {
+	net := tandemtest.New(outsideATest{}, arche.ECS, tandem.NewSchema("example"), tandem.WithTakeOver())
+	host, guest := net.Host(), net.Join()
+	net.Settle()
+
+	host.Crash()
+	net.Run(6 * time.Second)
+	fmt.Println(guest.Session.State(), guest.Session.IsHost())
+	// Output: playing true
 }

@@ -1,7 +1,6 @@
 package tandem_test
 
 import (
-	"errors"
 	"slices"
 	"testing"
 	"time"
@@ -23,17 +22,18 @@ type Plan struct {
 var (
 	openSchema = tandem.NewSchema("open tests")
 	shout      = tandem.NewMessage[Say](openSchema)
-	_          = errors.Join(
-		tandem.Replicate[Position](openSchema, tandem.Locate(func(p *Position) (x, y float32) { return p.X, p.Y })),
-		tandem.Replicate[Health](openSchema),
-		tandem.Replicate[Label](openSchema),
-		tandem.Replicate[Follows](openSchema),
-		tandem.Replicate[ChildOf](openSchema),
-		tandem.Replicate[Heat](openSchema, tandem.EveryNthTick(1000)),
-		tandem.Replicate[Plan](openSchema, tandem.ForStandbys()),
-		tandem.ReplicateResource[Score](openSchema),
-	)
 )
+
+func init() {
+	tandem.Replicate[Position](openSchema, tandem.Locate(func(p *Position) (x, y float32) { return p.X, p.Y }))
+	tandem.Replicate[Health](openSchema)
+	tandem.Replicate[Label](openSchema)
+	tandem.Replicate[Follows](openSchema)
+	tandem.Replicate[ChildOf](openSchema)
+	tandem.Replicate[Heat](openSchema, tandem.EveryNthTick(1000))
+	tandem.Replicate[Plan](openSchema, tandem.ForStandbys())
+	tandem.ReplicateResource[Score](openSchema)
+}
 
 // band is a session that is ready to lose its host. Its peers are the host, the
 // first standby, the second, and the rest.

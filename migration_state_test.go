@@ -259,7 +259,7 @@ func TestEveryMessageArrivesOnceOrItsSenderIsInDoubt(t *testing.T) {
 		for _, p := range guests {
 			p.Update = nil
 			for _, event := range p.EventsOf(tandem.EventInDoubt) {
-				say, _ := shout.Open(event.Message)
+				say, _ := tandem.OpenInDoubt(shout, event)
 				equal(t, "who is in doubt", p, senders[say.Text])
 				doubted[say.Text] = true
 			}

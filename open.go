@@ -76,7 +76,7 @@ func open[E comparable](ctx context.Context, world ecs.Binding[E], schema *Schem
 	if err != nil {
 		return nil, err
 	}
-	s := &Session[E]{ctx: ctx, schema: compiled, logger: set.logger, simulated: set.transport.Network != nil}
+	s := &Session[E]{ctx: ctx, schema: compiled, registry: schema, logger: set.logger, simulated: set.transport.Network != nil}
 	set.party.Schema = compiled.Describe()
 	set.engine.World, set.engine.Schema, set.engine.Game = world.World, compiled, game[E]{s}
 	set.engine.Knows = func(user UserID) bool {

@@ -214,3 +214,32 @@ func TestWritingToOwnerIsUndoneWithAWarning(t *testing.T) {
 	host.Expect(card, tandem.Owner{User: host.User()})
 	failsWith(t, onlyEvent(t, host, tandem.EventWarning).Err, tandem.ErrOwnerWritten)
 }
+
+func TestARequestThatWouldRevealOwnerOnlyFieldsIsDeniedByDefault(t *testing.T) {
+	net, host, ann, _ := trio(t)
+	card := spawnLoose(host, Hand{1, 2, "ace"})
+	net.Settle()
+	check(t, ann.Session.Request(ann.Local(card)))
+	net.Settle()
+	onlyEvent(t, ann, tandem.EventDenied)
+	ann.Expect(card, Hand{Cards: 1})
+
+	host.Session.CheckHandover(func(tandem.Handover[ecs.Entity]) bool { return true })
+	check(t, ann.Session.Request(ann.Local(card)))
+	net.Settle()
+	ann.Expect(card, Hand{1, 2, "ace"})
+}
+
+func TestTheHostsGiftShowsInOwnerAtOnce(t *testing.T) {
+	net, host, ann, _ := trio(t)
+	coin := spawnLoose(host, Position{})
+	net.Settle()
+	var before []tandem.Owner
+	tandem.OnChange(host.Session, func(_ ecs.Entity, old tandem.Owner, _ *tandem.Owner) { before = append(before, old) })
+	check(t, host.Session.Give(host.Local(coin), ann.User()))
+	host.Expect(coin, tandem.Owner{User: ann.User()})
+	net.Settle()
+	ann.Expect(coin, tandem.Owner{User: ann.User()}, tandem.Mine{})
+	equal(t, "the owner before", len(before) == 1 && before[0].User == tandem.Shared, true)
+	equal(t, "warnings", len(host.EventsOf(tandem.EventWarning)), 0)
+}

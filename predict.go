@@ -19,8 +19,8 @@ func Predicted() TypeOption {
 // ReplicateInput registers the type that says what a player does in one tick, for
 // [Predict]. It may take 64 bytes. Its zero value means doing nothing, and costs
 // nothing to send. A guest chooses its values, so give numbers a range in their tags.
-func ReplicateInput[T any](s *Schema, options ...TypeOption) error {
-	return s.register(reflect.TypeFor[T](), options, func(o *typeOptions, plan *snapshot.Plan) string {
+func ReplicateInput[T any](s *Schema, options ...TypeOption) {
+	s.register(reflect.TypeFor[T](), options, func(o *typeOptions, plan *snapshot.Plan) string {
 		if o.timed || o.located != nil || o.unreliable || o.forStandbys || o.interpolated || o.predicted {
 			return "an input takes only Named, Tag and Codec"
 		}
@@ -35,8 +35,8 @@ func ReplicateInput[T any](s *Schema, options ...TypeOption) error {
 // noMailbox refuses an input that a peer sends as a message.
 type noMailbox struct{}
 
-func (noMailbox) open([]byte, snapshot.Refs) (Envelope, error) {
-	return Envelope{}, replication.ErrProtocol
+func (noMailbox) open([]byte, snapshot.Refs) (envelope, error) {
+	return envelope{}, replication.ErrProtocol
 }
 
 // Step is one call of a step function.

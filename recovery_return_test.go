@@ -231,7 +231,11 @@ func numbers(a, b int) (texts []string) {
 
 func saidIn(p *Peer, kind tandem.EventKind) (texts []string) {
 	for _, e := range p.EventsOf(kind) {
-		if said, ok := say.Open(e.Message); ok {
+		open := tandem.Open[Say, ecs.Entity]
+		if kind == tandem.EventInDoubt {
+			open = tandem.OpenInDoubt
+		}
+		if said, ok := open(say, e); ok {
 			texts = append(texts, said.Text)
 		}
 	}

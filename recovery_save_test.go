@@ -134,10 +134,10 @@ func TestASaveOpensAfterTheSchemaHasChanged(t *testing.T) {
 		}
 	)
 	before, after := tandem.NewSchema("rpg"), tandem.NewSchema("rpg")
-	check(t, errors.Join(
-		tandem.Replicate[oldHero](before, tandem.Named("Hero")), tandem.Replicate[pet](before, tandem.Named("Pet")),
-		tandem.Replicate[Health](after), tandem.Replicate[newHero](after, tandem.Named("Hero")),
-	))
+	tandem.Replicate[oldHero](before, tandem.Named("Hero"))
+	tandem.Replicate[pet](before, tandem.Named("Pet"))
+	tandem.Replicate[Health](after)
+	tandem.Replicate[newHero](after, tandem.Named("Hero"))
 	m := newMachines(t)
 	m.schema = before
 	host := m.host()
@@ -196,7 +196,7 @@ func TestASaveWithoutItsKeyResumesUnderANewInvite(t *testing.T) {
 	check(t, os.Remove(path+".key"))
 
 	host.crash()
-	other := m.host(tandem.WithSave(path))
+	other := m.host(tandem.WithSave(path), tandem.WithoutMigration())
 	failsWith(t, other.eventOf(tandem.EventWarning).Err, tandem.ErrNoSessionKey)
 	equal(t, "the same invite", other.invite == old, false)
 	m.expectReturn(m.dial(ann.crash(), other.invite))

@@ -1,10 +1,12 @@
 package tandem
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tandem/tandem/ecs"
 	"github.com/tandem/tandem/replication"
@@ -20,9 +22,11 @@ type Schema struct {
 	mutex      sync.Mutex
 	components []replication.Component
 	messages   []messageType
-	names      []string
+	names      map[string]reflect.Type
 	err        error
 	compiled   *replication.Schema
+	// late is the error of the first type that came after a session had begun.
+	late atomic.Pointer[error]
 }
 
 // NewSchema returns an empty schema. The game's name keeps its codes, profiles
@@ -32,19 +36,20 @@ func NewSchema(game string) *Schema { return &Schema{game: game} }
 // Replicate registers a component. Components that are not registered stay
 // local. docs/fields.md lists the kinds of field and their tags.
 //
-// The schema remembers an error, and [Host] and [Join] return it too.
-func Replicate[T any](s *Schema, options ...TypeOption) error {
-	return s.addComponent(reflect.TypeFor[T](), false, options)
+// The schema remembers each mistake, and [Host] and [Join] return them all. A session
+// that is running already warns of a type that is registered too late.
+func Replicate[T any](s *Schema, options ...TypeOption) {
+	s.addComponent(reflect.TypeFor[T](), false, options)
 }
 
 // ReplicateResource registers a resource of the world, such as the score. The
 // host writes it. A guest that lacks it is given it.
-func ReplicateResource[T any](s *Schema, options ...TypeOption) error {
-	return s.addComponent(reflect.TypeFor[T](), true, options)
+func ReplicateResource[T any](s *Schema, options ...TypeOption) {
+	s.addComponent(reflect.TypeFor[T](), true, options)
 }
 
-func (s *Schema) addComponent(t reflect.Type, resource bool, options []TypeOption) error {
-	return s.register(t, options, func(o *typeOptions, plan *snapshot.Plan) string {
+func (s *Schema) addComponent(t reflect.Type, resource bool, options []TypeOption) {
+	s.register(t, options, func(o *typeOptions, plan *snapshot.Plan) string {
 		switch {
 		case o.unreliable:
 			return "Unreliable is for messages"
@@ -67,14 +72,16 @@ func (s *Schema) addComponent(t reflect.Type, resource bool, options []TypeOptio
 }
 
 // register compiles a type and passes it to add, which may give a reason to refuse it.
-func (s *Schema) register(t reflect.Type, options []TypeOption, add func(*typeOptions, *snapshot.Plan) string) (err error) {
+func (s *Schema) register(t reflect.Type, options []TypeOption, add func(*typeOptions, *snapshot.Plan) string) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	defer func() {
-		if s.err == nil {
-			s.err = err
-		}
-	}()
+	err := s.admit(t, options, add)
+	if s.err = errors.Join(s.err, err); s.compiled != nil {
+		s.late.CompareAndSwap(nil, &err)
+	}
+}
+
+func (s *Schema) admit(t reflect.Type, options []TypeOption, add func(*typeOptions, *snapshot.Plan) string) error {
 	o := typeOptions{Options: snapshot.Options{IsEntity: ecs.IsEntity}}
 	for _, option := range options {
 		option.apply(&o)
@@ -83,20 +90,25 @@ func (s *Schema) register(t reflect.Type, options []TypeOption, add func(*typeOp
 	if err != nil {
 		return err
 	}
-	problem := o.problem
+	problem, other := o.problem, s.names[plan.Name()]
 	switch {
 	case problem != "":
 	case s.compiled != nil:
 		problem = "a session has used the schema already; register every type first"
-	case slices.Contains(s.names, plan.Name()):
-		problem = fmt.Sprintf("the name %q is taken; register each type once, or use Named", plan.Name())
+	case other == t:
+		problem = "it is registered already; register each type once"
+	case other != nil:
+		problem = fmt.Sprintf("the name %q is taken by %v; give one of them another with Named", plan.Name(), other)
 	default:
 		problem = add(&o, plan)
 	}
 	if problem != "" {
 		return fmt.Errorf("%w %v: %s", ErrRegistration, t, problem)
 	}
-	s.names = append(s.names, plan.Name())
+	if s.names == nil {
+		s.names = map[string]reflect.Type{}
+	}
+	s.names[plan.Name()] = t
 	return nil
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
+	"github.com/tandem/tandem/internal/simnet"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -57,28 +58,47 @@ func TestTypesThatCannotTravelAreRefusedByName(t *testing.T) {
 	type Mistagged struct {
 		X float32 `tandem:"step=fine"`
 	}
-	s := tandem.NewSchema("refusals")
-	check(t, tandem.Replicate[Health](s))
+	all := tandem.NewSchema("refusals")
+	tandem.Replicate[Health](all)
 	for _, c := range []struct {
-		err, want error
-		word      string
+		register func(*tandem.Schema)
+		want     error
+		word     string
 	}{
-		{tandem.Replicate[Linked](s), tandem.ErrType, "Linked.Next"},
-		{tandem.Replicate[Piped](s), tandem.ErrType, "Piped.Pipe"},
-		{tandem.Replicate[Scripted](s), tandem.ErrType, "Scripted.Run"},
-		{tandem.Replicate[Mistagged](s), tandem.ErrTag, "Mistagged.X"},
-		{tandem.Replicate[Health](s), tandem.ErrRegistration, "Health"},
-		{tandem.Replicate[Heat](s, tandem.Named("Health")), tandem.ErrRegistration, "Heat"},
-		{tandem.Replicate[Heat](s, tandem.EveryChange(), tandem.AtSpawnOnly()), tandem.ErrRegistration, "choose one"},
-		{tandem.Replicate[Heat](s, tandem.Unreliable()), tandem.ErrRegistration, "for messages"},
-		{tandem.Replicate[tandem.Synced](s), tandem.ErrRegistration, "need no registration"},
+		{func(s *tandem.Schema) { tandem.Replicate[Linked](s) }, tandem.ErrType, "Linked.Next"},
+		{func(s *tandem.Schema) { tandem.Replicate[Piped](s) }, tandem.ErrType, "Piped.Pipe"},
+		{func(s *tandem.Schema) { tandem.Replicate[Scripted](s) }, tandem.ErrType, "Scripted.Run"},
+		{func(s *tandem.Schema) { tandem.Replicate[Mistagged](s) }, tandem.ErrTag, "Mistagged.X"},
+		{func(s *tandem.Schema) { tandem.Replicate[Health](s) }, tandem.ErrRegistration, "Health"},
+		{func(s *tandem.Schema) { tandem.Replicate[Heat](s, tandem.Named("Health")) }, tandem.ErrRegistration, "taken by tandem_test.Health"},
+		{func(s *tandem.Schema) { tandem.Replicate[Heat](s, tandem.EveryChange(), tandem.AtSpawnOnly()) }, tandem.ErrRegistration, "choose one"},
+		{func(s *tandem.Schema) { tandem.Replicate[Heat](s, tandem.Unreliable()) }, tandem.ErrRegistration, "for messages"},
+		{func(s *tandem.Schema) { tandem.Replicate[tandem.Synced](s) }, tandem.ErrRegistration, "need no registration"},
 	} {
-		failsWith(t, c.err, c.want)
-		mentions(t, c.err, c.word)
+		s := tandem.NewSchema("refusal")
+		tandem.Replicate[Health](s)
+		c.register(s)
+		failsWith(t, refusalOf(s), c.want)
+		mentions(t, refusalOf(s), c.word)
+		c.register(all)
 	}
+	mentions(t, refusalOf(all), "Linked.Next", "Mistagged.X", "need no registration")
+}
+
+// refusalOf returns what Host says of a schema that is faulty.
+func refusalOf(s *tandem.Schema) error {
 	world := ecs.NewWorld()
-	_, err := tandem.Host(context.Background(), arche.Bind(&world), s)
-	mentions(t, err, "Linked.Next")
+	_, err := tandem.Host(context.Background(), arche.Bind(&world), s, tandem.WithSimulation(simnet.New(1).AddNode(), nil))
+	return err
+}
+
+func TestATypeThatIsRegisteredTooLateIsWarnedOf(t *testing.T) {
+	s := tandem.NewSchema("late")
+	net := tandemtest.New(t, arche.ECS, s)
+	host := net.Host()
+	tandem.Replicate[Health](s)
+	net.Settle()
+	onlyWarning(t, host, tandem.ErrRegistration, "Health", "register every type first")
 }
 
 func TestTypesFromOtherPackagesTakeTagsAndCodecs(t *testing.T) {

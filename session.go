@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/tandem/tandem/ecs"
 	"github.com/tandem/tandem/recoverable"
 	"github.com/tandem/tandem/replication"
 	"github.com/tandem/tandem/transport"
@@ -16,8 +17,10 @@ import (
 // Use it from the goroutine that uses the world. It stays connected by itself
 // between calls, however long the game takes to load a level.
 type Session[E comparable] struct {
-	ctx      context.Context
-	schema   *replication.Schema
+	ctx    context.Context
+	schema *replication.Schema
+	// registry is the game's schema, until that has had a type too late.
+	registry *Schema
 	logger   *slog.Logger
 	profile  *recoverable.Profile
 	endpoint *transport.Endpoint
@@ -63,7 +66,30 @@ func (s *Session[E]) Receive() []Event[E] {
 	if err := s.receive(); err != nil {
 		s.emit(Event[E]{Kind: EventWarning, Err: err})
 	}
+	s.warnOfLateType()
+	s.listHoldings()
 	return s.events.take()
+}
+
+func (s *Session[E]) warnOfLateType() {
+	if s.registry == nil {
+		return
+	}
+	if err := s.registry.late.Load(); err != nil {
+		s.registry = nil
+		s.emit(Event[E]{Kind: EventWarning, Err: *err})
+	}
+}
+
+// listHoldings completes each EventJoined, now that the world is as the game will find it.
+func (s *Session[E]) listHoldings() {
+	for i := range s.events.queued {
+		if event := &s.events.queued[i]; event.Kind == EventJoined && (s.IsHost() || event.User == s.User()) {
+			for _, entity := range s.engine.Holdings(event.User) {
+				event.Entities = append(event.Entities, ecs.Typed[E](entity))
+			}
+		}
+	}
 }
 
 func (s *Session[E]) receive() error {

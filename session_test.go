@@ -156,5 +156,5 @@ func TestAGuestWithAnotherTickRateIsRefused(t *testing.T) {
 	_, guest := net.Host(), net.Join(tandem.WithTickRate(30))
 	net.Settle()
 	failsWith(t, guest.Session.Err(), tandem.ErrSchema)
-	mentions(t, guest.Session.Err(), "WithTickRate", "30", "60")
+	mentions(t, guest.Session.Err(), "the tick rate is 30 here and 60 on the host")
 }

@@ -310,7 +310,7 @@ func TestAComponentOverTheLimitIsAWarningForItsSender(t *testing.T) {
 	net.Settle()
 	ann.Set(chest, Bag{Data: make([]byte, 3<<20)}, Position{X: 1})
 	net.Settle()
-	failsWith(t, onlyEvent(t, ann, tandem.EventWarning).Err, tandem.ErrTooLarge)
+	onlyWarning(t, ann, tandem.ErrTooLarge, "over the limit of 2 MiB", "not being sent")
 	bob.Expect(chest, Position{X: 1})
 	equal(t, "the value before", len(tandemtest.Get[Bag](bob, chest).Data), 1)
 }

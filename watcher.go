@@ -19,11 +19,11 @@ func (g game[E]) Spawned(entities []ecs.Entity, owner UserID) {
 }
 
 func (g game[E]) Deliver(kind int, from UserID, payload []byte, doubt bool) error {
-	envelope, err := g.post.boxes[kind].open(payload, g.engine.Refs())
+	message, err := g.post.boxes[kind].open(payload, g.engine.Refs())
 	if err != nil {
 		return err
 	}
-	event := Event[E]{Kind: EventMessage, User: from, Message: envelope}
+	event := Event[E]{Kind: EventMessage, User: from, message: message}
 	if doubt {
 		event.Kind = EventInDoubt
 	}

@@ -59,11 +59,9 @@ func newSchema(sighted bool) *tandem.Schema {
 	if sighted {
 		options = append(options, tandem.Locate(func(p *Position) (x, y float32) { return p.X, p.Y }))
 	}
-	for _, err := range []error{tandem.Replicate[Position](schema, options...), tandem.Replicate[Velocity](schema), tandem.Replicate[Health](schema)} {
-		if err != nil {
-			panic(err)
-		}
-	}
+	tandem.Replicate[Position](schema, options...)
+	tandem.Replicate[Velocity](schema)
+	tandem.Replicate[Health](schema)
 	return schema
 }
 

@@ -21,12 +21,10 @@ type thrust struct {
 func actionPair(b *testing.B, delay time.Duration, options ...tandem.Option) (net *tandemtest.Network[ecs.World, ecs.Entity], host, guest *tandemtest.Peer[ecs.World, ecs.Entity]) {
 	b.Helper()
 	schema := tandem.NewSchema("bench")
-	check(b, errors.Join(
-		tandem.Replicate[Position](schema, tandem.Interpolated(), tandem.Predicted()),
-		tandem.Replicate[Velocity](schema, tandem.Predicted()),
-		tandem.Replicate[Health](schema),
-		tandem.ReplicateInput[thrust](schema),
-	))
+	tandem.Replicate[Position](schema, tandem.Interpolated(), tandem.Predicted())
+	tandem.Replicate[Velocity](schema, tandem.Predicted())
+	tandem.Replicate[Health](schema)
+	tandem.ReplicateInput[thrust](schema)
 	net = tandemtest.New(b, arche.ECS, schema, append(options, tandem.WithSendBudget(tandem.Unlimited))...)
 	net.SetLinks(tandemtest.Link{Delay: delay})
 	host, guest = net.Host(), net.Join()

@@ -35,7 +35,7 @@ type arena struct {
 
 func newArena(tb testing.TB, clients int, options ...tandem.Option) *arena {
 	schema := newSchema(false)
-	check(tb, tandem.Replicate[Inscription](schema))
+	tandem.Replicate[Inscription](schema)
 	a := &arena{tb: tb, word: tandem.NewMessage[Word](schema)}
 	var err error
 	a.Rig, err = rig.New(rig.Config{Schema: schema, Hz: hz, Seed: 1, Options: options}, func(*rig.Peer) func([]rig.Event) {

@@ -5,9 +5,12 @@ package ecs
 
 import "time"
 
-// UserID names a user, who outlasts connections. The empty ID is the session
-// itself.
+// UserID names a user, who outlasts connections.
 type UserID string
+
+// Shared owns what belongs to the session and to no user, such as enemies. The
+// host of the moment writes those entities, and they outlive it.
+const Shared UserID = ""
 
 // Spawned makes an entity exist on every peer, with one owner. Its values are
 // sent once, and each peer may then simulate its copy, as with a bullet.
@@ -23,7 +26,8 @@ type Spawned struct {
 type Synced struct{}
 
 // Recoverable makes an entity outlive its owner's connection, and return to the
-// same user. It implies [Spawned].
+// same user. It implies [Spawned] only: its changes flow, and so come back,
+// only if it is [Synced] too.
 type Recoverable struct {
 	// WhileAway says who may write the entity while its owner is away.
 	WhileAway Absence
@@ -51,10 +55,10 @@ const (
 type Mine struct{}
 
 // Owner is on every replicated entity, for the game to read. A host that puts
-// it on a new entity spawns that entity for the user named, or with the zero
-// value for the session.
+// it on a new entity spawns that entity for the user named, or with [Shared]
+// for the session.
 type Owner struct {
-	// User is empty if the session owns the entity.
+	// User is [Shared] if the session owns the entity.
 	User UserID
 	// Away is set while that user is not connected.
 	Away bool

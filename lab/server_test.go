@@ -264,9 +264,7 @@ func (p gamePlan) options() []tandem.Option {
 
 func (p gamePlan) run(ctx context.Context) (err error) {
 	schema, world := tandem.NewSchema("lab"), ecs.NewWorld()
-	if err := tandem.Replicate[gameCounter](schema); err != nil {
-		return err
-	}
+	tandem.Replicate[gameCounter](schema)
 	var session *tandem.Session[ecs.Entity]
 	switch report(gameNews{Kind: "started"}); {
 	case p.Browse:

@@ -105,6 +105,9 @@ type Config struct {
 	AdmitCollisions bool
 	// NoMigration makes a host that has no standbys, and a guest that is never one.
 	NoMigration bool
+	// TakeOver has a standby take over by itself, once it has lost its host and too few
+	// voters are in reach for an election.
+	TakeOver bool
 	// Standby says who may be a standby. Without it anyone may, unless the game has
 	// secrets or the host is dedicated.
 	Standby func(ecs.UserID) bool

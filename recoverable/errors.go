@@ -24,13 +24,27 @@ var (
 
 // Errors about changing hosts.
 var (
-	ErrNoStandby  = errors.New("tandem: there is no such standby to hand over to; wait until one is listed, or allow one with WithStandbys")
-	ErrNotStandby = errors.New("tandem: only a standby can take this session over; if none is left, Close it and Host on the same world, which starts a new session with a new invite")
-	ErrHostAlive  = errors.New("tandem: the host was heard a moment ago")
-	ErrNoMajority = errors.New("tandem: this host is out of touch with most players; it plays on, but if they have chosen another host, what happens here from now on is discarded")
-	ErrGaveWay    = errors.New("tandem: the session has another host, so this peer is a guest again; all that happened here while the two were apart is discarded")
-	ErrSuperseded = errors.New("tandem: the players chose another host while this one was out of touch")
+	ErrNoStandby    = errors.New("tandem: there is no such standby to hand over to; wait until one is listed, or allow one with WithStandbys")
+	ErrNotStandby   = errors.New("tandem: only a standby can take this session over; if none is left, Close it and Host on the same world, which starts a new session with a new invite")
+	ErrHostAlive    = errors.New("tandem: the host was heard a moment ago")
+	ErrNoMajority   = errors.New("tandem: this host is out of touch with most players; it plays on, but if they have chosen another host, what happens here from now on is discarded")
+	ErrGaveWay      = errors.New("tandem: the session has another host, so this peer is a guest again; all that happened here while the two were apart is discarded")
+	ErrSuperseded   = errors.New("tandem: the players chose another host while this one was out of touch")
+	ErrSecrets      = errors.New("tandem: the session will end with its host: " + secretsAdvice)
+	ErrWentWithHost = errors.New("tandem: entities went with the last host, whose own they were")
 )
+
+const secretsAdvice = "the game has owner-only fields or hidden entities, which a standby would see, so it has no standbys; " +
+	"name those who may see all with WithStandbys, or choose WithoutMigration and call Save now and then"
+
+// unsucceeded is why a host can't rejoin. It matches the error that a guest would get.
+type unsucceeded struct{ error }
+
+func (u unsucceeded) Unwrap() error { return u.error }
+
+func (unsucceeded) Error() string {
+	return "tandem: this user hosted the last session, and nobody could succeed them, or is in reach; resume it from a save, with Host and WithSave"
+}
 
 // Errors about files.
 var (

@@ -29,7 +29,7 @@ func sampleKey() transport.SessionKey {
 
 func sampleTicket() Ticket {
 	return Ticket{
-		game: "game", user: "ann", credential: sampleKey().Credential([]byte("ann")), port: 4000,
+		game: "game", user: "ann", credential: sampleKey().Credential([]byte("ann")), port: 4000, hosted: true,
 		addrs: []netip.AddrPort{netip.MustParseAddrPort("192.0.2.1:7777"), netip.MustParseAddrPort("[2001:db8::1]:7777")},
 	}
 }
@@ -65,7 +65,7 @@ func sampleMessages() [][]byte {
 		encode(sampleEntry, kindUser),
 		encode(ecs.UserID("ann"), kindForget),
 		encode(sampleInfo, kindInfo),
-		encode(heirs{[]ecs.UserID{"ann"}, []string{"192.0.2.2:4000"}}, kindHeirs),
+		encode(heirs{[]ecs.UserID{"ann"}, []string{"192.0.2.2:4000"}, true}, kindHeirs),
 		encode(meeting{7, "ann", []byte("introduction")}, kindMeet),
 		encode(report{true, []election.ID{7, 8}, time.Millisecond}, kindReport),
 		encode(legacy{must(sampleKey().MarshalBinary()), sampleSave(), []ecs.UserID{"ann"}}, kindLegacy),

@@ -45,6 +45,10 @@ type guest struct {
 	redialAt time.Duration
 	deadline time.Duration // for being let in, while conn is nil
 
+	lostAt time.Duration // when a connection was last given up
+	// justLost keeps a reply back for a tick, in which the game may take over instead.
+	justLost bool
+
 	played    bool // the world has been whole here
 	whole     bool // and is so on conn
 	blip      bool
@@ -72,6 +76,9 @@ func Join(config Config, endpoint *transport.Endpoint, profile *Profile, engine 
 
 // Rejoin is [Join] with a ticket from [Profile.Ticket] in place of an invite.
 func Rejoin(config Config, endpoint *transport.Endpoint, profile *Profile, engine *replication.Engine, ticket Ticket) (*Party, error) {
+	if ticket.hosted && len(ticket.addrs) == 0 {
+		return nil, unsucceeded{ErrNoTicket}
+	}
 	g := &guest{ticket: ticket, deadline: cmp.Or(config.ConnectTimeout, DefaultRejoinTimeout)}
 	return g.start(config, endpoint, profile, engine)
 }
@@ -208,7 +215,7 @@ func (g *guest) lost(conn *transport.Conn) {
 // letGo gives up the connection, which is closed.
 func (g *guest) letGo(err error) {
 	g.dropConn()
-	g.migrating = false
+	g.migrating, g.lostAt, g.justLost = false, g.clock, true
 	g.emitHeld()
 	g.markSelf(Dropped, Timeout)
 	g.emit(Event{Kind: EventHostLost, Err: err})
@@ -251,6 +258,7 @@ func (g *guest) tick(elapsed time.Duration) {
 	}
 	if g.connHost != 0 {
 		g.takePart()
+		g.takeOverIfDue()
 		if g.migrate(); g.guest != g {
 			return
 		}
@@ -265,6 +273,8 @@ func (g *guest) tick(elapsed time.Duration) {
 		g.refreshState()
 	}
 
+	justLost := g.justLost
+	g.justLost = false
 	switch {
 	case g.conn == nil && g.clock >= g.deadline:
 		g.giveUp(Timeout, g.lateError())
@@ -274,7 +284,7 @@ func (g *guest) tick(elapsed time.Duration) {
 		if err := g.call(); err != nil {
 			g.giveUp(0, err)
 		}
-	case g.conn == nil && g.reply != "" && g.reply != g.offered:
+	case g.conn == nil && g.reply != "" && g.reply != g.offered && !justLost && !g.meansToTakeOver():
 		g.offered = g.reply
 		g.emit(Event{Kind: EventReply, Reply: g.reply})
 	}
@@ -286,6 +296,8 @@ func (g *guest) lateError() error {
 		return ErrHostLost
 	case g.run != mark{}:
 		return fmt.Errorf("%w in time, though it was reached; its game may be stuck or busy, so try again", transport.ErrNoAnswer)
+	case !g.invited && g.ticket.hosted:
+		return unsucceeded{ErrSessionGone}
 	case !g.invited:
 		return ErrSessionGone
 	}
@@ -347,7 +359,7 @@ func (g *guest) keepTicket() {
 			addrs = append(addrs, addr)
 		}
 	}
-	g.ticket.game, g.ticket.port, g.ticket.addrs = g.config.Game, port, addrs
+	g.ticket.game, g.ticket.port, g.ticket.addrs, g.ticket.hosted = g.config.Game, port, addrs, false
 	g.storeTicket(g.ticket)
 }
 

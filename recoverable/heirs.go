@@ -56,6 +56,9 @@ func (h *host) enlist(l *link, hello hello) {
 	l.able = hello.Willing && (h.config.Authenticate == nil || hello.Authenticates)
 	l.report.Ready = l.carried && slices.Contains(h.node.Roll().Standbys, l.member)
 	h.node.Admit(member)
+	if h.user != "" && !h.ticketed {
+		h.keepTicket(nil)
+	}
 	send(l.conn, encode(h.heirs, kindHeirs))
 	h.edits++
 	h.steerAt = 0
@@ -102,6 +105,12 @@ func (h *host) trust(l *link) replication.Trust {
 	return replication.Untrusted
 }
 
+// secretive reports whether only the game's secrets keep it from having standbys.
+func (h *host) secretive() bool {
+	c := &h.config
+	return !c.NoMigration && c.Standby == nil && !c.Dedicated && h.engine.HasSecrets()
+}
+
 // steer keeps the session ready for the loss of this host.
 func (h *host) steer(elapsed time.Duration) {
 	if h.lonely < lonelyAfter {
@@ -114,6 +123,11 @@ func (h *host) steer(elapsed time.Duration) {
 		return
 	}
 	h.steerAt = h.now + steerGap
+	if !h.heirs.Secrets && h.secretive() {
+		h.heirs.Secrets = true
+		h.broadcast(encode(h.heirs, kindHeirs))
+		h.emit(Event{Kind: EventWarning, Err: ErrSecrets})
+	}
 	for _, l := range h.links {
 		if h.readBallots(l.conn, l.member); l.votes {
 			h.beat(l)
@@ -259,7 +273,7 @@ func (h *host) publishHeirs() {
 		return
 	}
 	h.heirsOf = roll.Version
-	var next heirs
+	next := heirs{Secrets: h.heirs.Secrets}
 	var addrs []netip.AddrPort
 	for _, member := range roll.Standbys {
 		for i := range h.ledger.History {
@@ -279,14 +293,20 @@ func (h *host) publishHeirs() {
 	}
 	h.heirs = next
 	h.broadcast(encode(next, kindHeirs))
-	if h.user != "" && len(addrs) > 0 {
-		// If this host is killed, it comes back as a guest of one of them.
-		h.storeTicket(h.ownTicket(addrs))
+	if h.user != "" && (len(addrs) > 0 || next.Secrets) {
+		h.keepTicket(addrs)
 	}
 }
 
+// keepTicket writes where this host, if it is killed, may find a successor to come back to.
+func (h *host) keepTicket(addrs []netip.AddrPort) {
+	ticket := h.ownTicket(addrs)
+	ticket.hosted, h.ticketed = true, true
+	h.storeTicket(ticket)
+}
+
 func (h *host) ownTicket(addrs []netip.AddrPort) Ticket {
-	return Ticket{h.config.Game, h.user, h.key.Credential([]byte(h.user)), h.endpoint.LocalAddr().Port(), addrs}
+	return Ticket{h.config.Game, h.user, h.key.Credential([]byte(h.user)), h.endpoint.LocalAddr().Port(), addrs, false}
 }
 
 // heir returns the link of a standby that can be handed the session, or nil.

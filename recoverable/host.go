@@ -124,6 +124,8 @@ func Host(config Config, endpoint *transport.Endpoint, profile *Profile, engine 
 		if err := h.resume(save); err != nil {
 			return nil, err
 		}
+	} else {
+		engine.InheritSecrets()
 	}
 	h.lastGuest = h.ledger.Clock
 	h.publishInfo()

@@ -99,6 +99,8 @@ type claim struct {
 type heirs struct {
 	Users []ecs.UserID
 	Addrs []string
+	// Secrets says that there are none because the game has secrets.
+	Secrets bool
 }
 
 // meeting introduces another member.

@@ -40,6 +40,8 @@ type Party struct {
 	run   mark
 	node  *election.Node
 	heirs heirs
+	// ticketed is set once the profile has had a ticket that says that this user hosts.
+	ticketed bool
 	// held keeps events, while holding is set, until a new host's world is whole.
 	held    []Event
 	holding bool
@@ -266,6 +268,7 @@ func (p *Party) End() error {
 func (p *Party) Wait() error { return p.disk.wait() }
 
 func (p *Party) end(code closeCode, reason Reason, err error) {
+	p.engine.LeaveSecrets()
 	if p.host != nil {
 		p.host.stop()
 	} else {

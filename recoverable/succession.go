@@ -138,32 +138,3 @@ func (p *Party) HandOver(to ecs.UserID) error {
 		return nil
 	})
 }
-
-// TakeOver makes a standby that has lost its host the host, without an election.
-func (p *Party) TakeOver() error {
-	g := p.guest
-	switch {
-	case p.host != nil:
-		return nil
-	case g == nil:
-		return ErrEnded
-	case g.conn != nil && g.conn.Silence() < election.Patience:
-		return hostAlive(g.conn.Silence())
-	case !g.fit() || !slices.Contains(p.node.Roll().Standbys, p.node.Self().ID):
-		return ErrNotStandby
-	}
-	p.now = p.endpoint.Now().Sub(p.began)
-	g.listenToHost()
-	if !p.node.Fork(p.now) {
-		return hostAlive(p.node.Silence(p.now))
-	}
-	g.migrate()
-	return nil
-}
-
-// hostAlive says how much longer a host must be silent to be taken for dead.
-func hostAlive(silence time.Duration) error {
-	const step = 100 * time.Millisecond
-	wait := (max(election.Patience-silence, 1) + step - 1).Truncate(step)
-	return fmt.Errorf("%w; ask it to hand over, or if it has just died, try again in %v", ErrHostAlive, wait)
-}

@@ -1,6 +1,7 @@
 package recoverable
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/tandem/tandem/ecs"
@@ -66,6 +67,7 @@ func (g *guest) succeed(before election.ID) {
 			h.greet(way.conn)
 		}
 	}
+	h.keepTicket(g.ticket.addrs) // the last host may be alive
 	h.takeUpUsers(gone, quit)
 	h.setSeat(p.user, g.seat) // a wish may have been lost with the last host
 	h.publishInfo()
@@ -112,12 +114,25 @@ func (h *host) takeUpUsers(gone []ecs.UserID, quit bool) {
 				h.expect(r, h.config.ReconnectFor)
 			}
 		case slices.Contains(gone, r.id()) && quit:
+			h.warnOfLosses(r)
 			h.stopAwaiting(r, Left, Quit)
 		case slices.Contains(gone, r.id()):
+			h.warnOfLosses(r)
 			h.stopAwaiting(r, Dropped, Timeout)
 		default:
 			h.expect(r, h.config.ReconnectFor)
 		}
+	}
+}
+
+// manyLosses is more entities than one player's avatar and shots are likely to be.
+const manyLosses = 100
+
+// warnOfLosses speaks up if the last host seems to have owned the game's world.
+func (h *host) warnOfLosses(r *record) {
+	if n := h.engine.Perishable(r.id()); n >= manyLosses {
+		err := fmt.Errorf("%w: %d of them; to keep such entities, spawn them with Owner{User: tandem.Shared}", ErrWentWithHost, n)
+		h.emit(Event{Kind: EventWarning, User: r.Entry.User, Err: err})
 	}
 }
 

@@ -23,6 +23,7 @@ type storedTicket struct {
 	Credential []byte
 	Port       uint16
 	Addrs      []string
+	Hosted     bool
 }
 
 // Ticket is a user's way back into their last session, with no codes.
@@ -32,6 +33,8 @@ type Ticket struct {
 	credential transport.Credential
 	port       uint16
 	addrs      []netip.AddrPort
+	// hosted is set if the user was the host. It has no addrs if there was no standby.
+	hosted bool
 }
 
 // Port returns the local port of the last connection. The NATs on the way are
@@ -46,7 +49,7 @@ func (t Ticket) file() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	body, err := marshal(nil, storedTicket{t.game, t.user, credential, t.port, addrTexts(t.addrs)})
+	body, err := marshal(nil, storedTicket{t.game, t.user, credential, t.port, addrTexts(t.addrs), t.hosted})
 	return ticketFormat.Wrap(body), err
 }
 
@@ -56,7 +59,7 @@ func parseTicket(file []byte) (Ticket, error) {
 		return Ticket{}, err
 	}
 	s, err := unmarshal[storedTicket](body)
-	t := Ticket{game: s.Game, user: s.User, port: s.Port, addrs: parseAddrs(s.Addrs)}
+	t := Ticket{game: s.Game, user: s.User, port: s.Port, addrs: parseAddrs(s.Addrs), hosted: s.Hosted}
 	if err != nil || !validUserID(s.User) || t.credential.UnmarshalBinary(s.Credential) != nil {
 		return Ticket{}, envelope.ErrChecksum
 	}

@@ -54,10 +54,12 @@ func (e *Engine) acceptFromHost(ent *entity, s *state) {
 			return
 		}
 		ent = e.enter(s)
+		e.takeHidden(ent, s)
 		e.watchAdded(ent, s.shape.set)
 		e.emitSpawned(ent)
 	} else {
 		ent.unlisted, ent.unconfirmed, ent.lingers = false, false, false
+		e.takeHidden(ent, s)
 		if e.keepsOwn(ent, s) {
 			ent.epoch = s.epoch
 			e.takeWithheld(ent, s)

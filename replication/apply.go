@@ -113,6 +113,7 @@ func (e *Engine) findStrayWrites() {
 		if t.mine || !e.current(t) {
 			continue
 		}
+		touched := false
 		for i := range t.shape.parts {
 			part := &t.shape.parts[i]
 			if !part.flows {
@@ -122,14 +123,19 @@ func (e *Engine) findStrayWrites() {
 				masks := e.clearedMasks(len(t.chunks))
 				if snapshot.Changes(masks, t.Columns[part.id], t.shadows[i], part.size) {
 					for chunk, mask := range masks {
-						t.chunks[chunk].forced |= mask
+						e.noteStrayLanes(t, part, chunk, mask)
+						t.chunks[chunk].touched |= mask
 					}
-					t.unsettled = true
+					touched = true
 				}
 			}
 			if part.Plan.HasBlob() {
 				e.restoreBlobs(t, part, false)
 			}
+		}
+		for i := 0; touched && i < len(t.chunks); i++ {
+			c := &t.chunks[i]
+			c.forced, c.touched, t.unsettled = c.forced|c.touched, 0, true
 		}
 	}
 }
@@ -236,6 +242,9 @@ func (e *Engine) restoreBlobs(t *table, part *part, retry bool) {
 		}
 		b, value := &ent.blobs[part.index], values[row*part.size:][:part.size]
 		if b.data != nil && (retry || !b.dangling) && !part.Plan.SameBlob(value, b.data, &e.refs) {
+			if !retry {
+				e.noteStrayBlob(t, part, row)
+			}
 			e.restoreBlob(b, part, value)
 		}
 	}

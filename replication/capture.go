@@ -174,7 +174,7 @@ func (e *Engine) captureBlob(ent *entity, part *part, value []byte) (changed boo
 	}
 	if err != nil {
 		if !b.refused {
-			e.warn(fmt.Errorf("%w; peers keep the value before", err))
+			e.warn(fmt.Errorf("%w, or rebuild it on each peer; until then it is not being sent, and peers keep the value before", err))
 		}
 		b.refused = true
 		return false

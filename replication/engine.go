@@ -112,9 +112,11 @@ type Engine struct {
 
 	// secret is set for good once the game has secrets.
 	secret bool
-	backup backup
-	recent recent
-	resync resync
+	// toldOfRules is set once a host has called an entity restricted.
+	toldOfRules bool
+	backup      backup
+	recent      recent
+	resync      resync
 	// inherited is set on a successor, and buried then lists the users' entities that
 	// the last host had despawned lately.
 	inherited bool
@@ -140,7 +142,7 @@ func New(config Config) (*Engine, error) {
 	if world.Locked() {
 		return nil, ErrQueryOpen
 	}
-	relations, err := world.Use(config.Schema.types, ecs.SetOf(synced, recoverable, placed))
+	relations, err := world.Use(config.Schema.worldTypes(), ecs.SetOf(synced, recoverable, placed))
 	if err != nil {
 		return nil, err
 	}

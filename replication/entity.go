@@ -56,6 +56,8 @@ type entity struct {
 	unlisted bool
 	// unloaded is set on a Placed entity that the network made before the game did.
 	unloaded bool
+	// hidden is set on a guest if the host has a rule for who sees it.
+	hidden bool
 	// asked is set from a guest's Request or Give until the game has an answer.
 	asked      bool
 	spawnEnd   uint64

@@ -30,6 +30,8 @@ func golden(t *testing.T, name string, got []byte) []byte {
 func converse(t testing.TB) (s *star, host, guest *peer) {
 	s, host = newStar(t)
 	card := populate(host)
+	host.generous = true
+	must(t, host.SetVisibility(card, Visibility{Everyone: true, Except: []ecs.UserID{"eve"}}))
 	must(t, host.Give(card, ""))
 	guest = s.join("guest")
 	mine := guest.spawn()

@@ -84,7 +84,7 @@ func (l *link) readRecord(r *reader) error {
 func (l *link) readHeader(r *reader, s *state) {
 	s.id = l.receiving.readID(r)
 	flags := r.byte()
-	s.isNew = flags&flagNew != 0
+	s.isNew, s.hidden = flags&flagNew != 0, flags&flagHidden != 0
 	s.claim = Claim{Owner: l.receiving.readUser(r), Away: flags&flagAway != 0, HostWrites: flags&flagHostWrites != 0, Free: flags&flagFree != 0}
 	s.epoch = r.uint32()
 }

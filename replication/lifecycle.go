@@ -237,8 +237,11 @@ func (e *Engine) remove(ent *entity) {
 	if !ent.shape.resource {
 		e.game.Emit(Event{Kind: EventDespawned, Entity: ent.local, User: ent.claim.Owner, Reason: why})
 	}
-	e.forget(ent)
-	if why == OutOfSight && ent.shape.set.Has(placed) {
+	stays := why == OutOfSight && ent.shape.set.Has(placed)
+	if stays {
+		e.leaveRule(ent)
+	}
+	if e.forget(ent); stays {
 		// The map's entities stay as they were last seen.
 		e.world.Change(ent.local, ecs.Set{}, localOnly)
 	} else {

@@ -52,6 +52,9 @@ func (e *Engine) changeRole(hosting bool) {
 	e.journal.despawns = e.journal.despawns[:0]
 	if !hosting {
 		e.HasSecrets()
+		for _, ent := range e.everyEntity() {
+			ent.hidden = e.audience.rules[ent.local] != nil
+		}
 		clear(e.audience.rules)
 		clear(e.audience.groups)
 	}

@@ -156,8 +156,13 @@ func (e *Engine) Give(local ecs.Entity, to ecs.UserID) error {
 	if len(to) > maxName || e.hosting && to != "" && !e.present(to) {
 		return ErrNoUser
 	}
-	if ent := e.entities.byLocal(local); !e.hosting && ent != nil && (ent.home == nil || ent.claim.Owner != e.user) {
+	ent := e.entities.byLocal(local)
+	if !e.hosting && ent != nil && (ent.home == nil || ent.claim.Owner != e.user) {
 		return ErrNotOwner
+	}
+	// Nobody judges the host's gift, so Owner can say so now. The rest would move the entity.
+	if value := e.world.Get(local, owner); e.hosting && ent != nil && value != nil {
+		*snapshot.Value[ecs.Owner](value) = ecs.Owner{User: to}
 	}
 	e.journal.requests = append(e.journal.requests, request{local: local, to: to})
 	return nil
@@ -181,6 +186,7 @@ func (e *Engine) carryOutRequests() {
 		switch ent := e.entities.byLocal(r.local); {
 		case ent == nil || ent.home == nil:
 		case !r.take:
+			e.writeOwner(ent) // hooks are given the one before
 			e.Assign(ent.id, e.claimFor(r.to))
 		case !e.handOver(ent, e.user, e.user):
 			e.denied(ent)
@@ -248,7 +254,7 @@ func (e *Engine) handOver(ent *entity, by, to ecs.UserID) bool {
 	if to != by && e.entities.owned[to] >= MaxEntitiesPerUser/2 {
 		return false
 	}
-	usual := !e.config.HostWrites && (from == by || from == "" || ent.claim.Free)
+	usual := !e.config.HostWrites && (from == by || from == "" && !ent.shape.hasOwnerOnly() || ent.claim.Free)
 	if !e.game.AllowHandover(Handover{ent.local, by, from, to}, usual) {
 		return false
 	}
@@ -280,7 +286,7 @@ const ownersPerTick = 16
 // checkOwners puts back, sooner or later, an Owner that the game has overwritten.
 func (e *Engine) checkOwners() {
 	s := &e.scanner
-	if len(s.tables) == 0 {
+	if len(s.tables) == 0 || len(e.journal.requests) > 0 { // a gift shows early
 		return
 	}
 	t := s.tables[s.ownerTable%len(s.tables)]

@@ -1,9 +1,6 @@
 package replication
 
-import (
-	"math/bits"
-	"slices"
-)
+import "math/bits"
 
 // news says what has happened to an entity that its page can't tell.
 type news uint8
@@ -24,8 +21,8 @@ const (
 // as single records, and can move without waiting for an acknowledgement.
 const seedRows = 16
 
-// journal holds what a tick has yet to tell the peers. Send tells entities
-// first, then messages, then despawns, so that a message finds its entities.
+// journal holds what a tick has yet to tell the peers. Send tells despawns first,
+// then entities, then messages, then the despawns that those refer to.
 type journal struct {
 	pending  []*entity
 	requests []request
@@ -33,6 +30,9 @@ type journal struct {
 	// own holds the host's messages to itself, until the next Receive.
 	own      mailbag
 	despawns []despawnNote
+	// cited and decoded, a value for each kind of message, are scratch space.
+	cited   citations
+	decoded [][]byte
 }
 
 type despawnNote struct {
@@ -56,17 +56,9 @@ func (j *journal) note(ent *entity, n news) {
 // set, it leaves those in large new pages to seedNewPages.
 func (e *Engine) publishPending(seed bool) {
 	j := &e.journal
-	if len(j.pending) == 0 {
+	if e.sendEarlyDespawns(); len(j.pending) == 0 {
 		return
 	}
-	// A Placed entity that was removed and made again has the same ID.
-	j.despawns = slices.DeleteFunc(j.despawns, func(d despawnNote) bool {
-		again := d.id.isPlaced() && e.entities.byID(d.id) != nil
-		if again {
-			e.sendDespawn(d)
-		}
-		return again
-	})
 	for _, ent := range j.pending {
 		e.prepare(ent)
 	}
@@ -155,7 +147,7 @@ func (l *link) announce(ent *entity) {
 	case !e.hosting && !ent.mine:
 	case e.hosting && home.writer == l.user:
 		l.dropCopy(ent)
-		if ent.pending&newClaim != 0 || ent.toldWriter != l.user {
+		if ent.pending&(newClaim|newRule) != 0 || ent.toldWriter != l.user {
 			l.tell(ent, view{secrets: true})
 		}
 	case !home.restricted:

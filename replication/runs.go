@@ -71,6 +71,8 @@ type chunk struct {
 	index runIndex
 	// forced holds the rows whose shadows mean nothing, as their entities are new there.
 	forced uint64
+	// touched gathers the rows to force, while findStrayWrites looks at the table.
+	touched uint64
 	// stale is set if the runs must be made again.
 	stale bool
 }

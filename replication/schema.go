@@ -62,7 +62,8 @@ const (
 	builtIns
 )
 
-// MaxComponents is how many components and resources a game can register.
+// MaxComponents is how many components and resources a game can register. The
+// last number is for the resource in secrets.go.
 const MaxComponents = 256 - int(builtIns)
 
 // ErrRegistration reports a type that can't be added to a schema.

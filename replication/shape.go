@@ -24,7 +24,8 @@ type component struct {
 	// refOffsets are the places of the entity references outside the blob.
 	refOffsets []int
 	sent       uint64 // bytes
-	clamped    bool
+	// clamped and strayed are set once the game has been warned of each.
+	clamped, strayed bool
 }
 
 func newComponent(id ecs.Component, described Component, relation bool) component {
@@ -112,6 +113,11 @@ func (e *Engine) findLocator(s *shape) {
 	if i := slices.IndexFunc(s.parts, func(p part) bool { return p.Locate != nil }); i >= 0 && e.config.Near > 0 {
 		s.locator = &s.parts[i]
 	}
+}
+
+// hasOwnerOnly reports whether owning such an entity would reveal some of its fields.
+func (s *shape) hasOwnerOnly() bool {
+	return slices.ContainsFunc(s.parts, func(p part) bool { return p.Plan.HasSecrets() })
 }
 
 // part returns the shape's part for a component, or nil.

@@ -29,6 +29,7 @@ const (
 	flagAway
 	flagHostWrites
 	flagFree
+	flagHidden
 )
 
 // view is how one peer sees an entity.
@@ -44,13 +45,15 @@ type view struct {
 
 // header is what a record says of an entity besides its values.
 type header struct {
-	isNew bool
-	claim Claim
-	epoch uint32
+	// hidden says that the host has a rule for who sees it.
+	isNew, hidden bool
+	claim         Claim
+	epoch         uint32
 }
 
 func (l *link) header(ent *entity) header {
-	return header{isNew: ent.unconfirmed && ent.spawnEnd == 0, claim: ent.claim, epoch: ent.epoch}
+	hidden := ent.home.restricted && l.engine.audience.rules[ent.local] != nil
+	return header{isNew: ent.unconfirmed && ent.spawnEnd == 0, hidden: hidden, claim: ent.claim, epoch: ent.epoch}
 }
 
 func flagIf(set bool, f byte) byte {
@@ -62,7 +65,7 @@ func flagIf(set bool, f byte) byte {
 
 func (l *link) appendHeader(dst []byte, id ID, h header) []byte {
 	dst = l.sending.appendID(dst, id)
-	dst = append(dst, flagIf(h.isNew, flagNew)|flagIf(h.claim.Away, flagAway)|flagIf(h.claim.HostWrites, flagHostWrites)|flagIf(h.claim.Free, flagFree))
+	dst = append(dst, flagIf(h.isNew, flagNew)|flagIf(h.claim.Away, flagAway)|flagIf(h.claim.HostWrites, flagHostWrites)|flagIf(h.claim.Free, flagFree)|flagIf(h.hidden, flagHidden))
 	dst = l.sending.appendUser(dst, h.claim.Owner)
 	return binary.AppendUvarint(dst, uint64(h.epoch))
 }

@@ -58,7 +58,10 @@ func (p *player) post(other *player) {
 
 func (p *player) open(e *event) *letter {
 	s := p.s
-	got, _ := s.letter.Open(e.Message)
+	got, ok := tandem.Open(s.letter, *e)
+	if !ok {
+		got, _ = tandem.OpenInDoubt(s.letter, *e)
+	}
 	if got.N < 0 || int(got.N) >= len(s.letters) || len(got.Padding) != s.letters[got.N].size {
 		s.fail("%v gets a letter that nobody sent, with number %d", p, got.N)
 	}

@@ -246,7 +246,7 @@ func (p *player) handle(e *event) {
 	case tandem.EventSaved:
 		s.expect(e.Err)
 	case tandem.EventWarning:
-		s.expect(e.Err, tandem.ErrNoMajority, tandem.ErrGaveWay, tandem.ErrSTUN)
+		s.expect(e.Err, tandem.ErrNoMajority, tandem.ErrGaveWay, tandem.ErrSTUN, tandem.ErrSecrets, tandem.ErrWentWithHost)
 	case tandem.EventEnded:
 		s.note("%v has ended: %v", p, e.Err)
 		s.expect(e.Err, tandem.ErrHostLeft, tandem.ErrHostLost, tandem.ErrSessionGone)

@@ -86,5 +86,5 @@ func (p *Plan) encode(dst []byte, n *node, value []byte, refs Refs, secrets bool
 }
 
 func tooLarge(name string) error {
-	return fmt.Errorf("%w: a %s may take %d bytes encoded and %d in memory; split it", ErrTooLarge, name, MaxBlob, maxMemory)
+	return fmt.Errorf("%w: this %s is over the limit of %d MiB encoded, or of %d MiB in memory; split it", ErrTooLarge, name, MaxBlob>>20, maxMemory>>20)
 }

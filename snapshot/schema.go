@@ -17,7 +17,8 @@ type Description struct {
 	// Travel is filled in by the caller with the kind of registration and its
 	// options. It is compared as text.
 	Travel string
-	// Fields lists the type itself and then everything in it, depth first.
+	// Fields lists the type itself and then everything in it, depth first. With none,
+	// this is a setting, whose value is in Travel.
 	Fields []Field
 }
 
@@ -128,6 +129,8 @@ func compareTypes(here, there []Description, where string) string {
 			return fmt.Sprintf("%s is registered here but not %s", here[i].Name, where)
 		case i == len(here) || here[i].Name != there[i].Name:
 			return fmt.Sprintf("%s is registered %s but not here", quote(there[i].Name), where)
+		case here[i].Travel != there[i].Travel && len(here[i].Fields) == 0:
+			return fmt.Sprintf("%s is %s here and %s %s", here[i].Name, here[i].Travel, bare(there[i].Travel), where)
 		case here[i].Travel != there[i].Travel:
 			return fmt.Sprintf("%s travels as %q here and %s %s", here[i].Name, here[i].Travel, quote(there[i].Travel), where)
 		}
@@ -175,6 +178,14 @@ func compareTags(here, there string) string {
 		}
 	}
 	return fmt.Sprintf("the tag %q here and %s", here, quote(there))
+}
+
+// bare is quote, but for a whole number.
+func bare(s string) string {
+	if n, err := strconv.Atoi(s); err == nil {
+		return strconv.Itoa(n)
+	}
+	return quote(s)
 }
 
 // quote makes a peer's text short and safe to print.

@@ -97,15 +97,11 @@ func replay(t *trace, c conditions) (result, error) {
 }
 
 // join gives a client the trace's first tick.
-func (p *replayer) join(t *trace) error {
-	schema, err := newSchema()
-	if err != nil {
-		return err
-	}
+func (p *replayer) join(t *trace) (err error) {
 	if p.rounder, err = newRounder(); err != nil {
 		return err
 	}
-	if p.rig, err = rig.New(rig.Config{Schema: schema, Hz: p.hz, Seed: p.seed}, nil); err != nil {
+	if p.rig, err = rig.New(rig.Config{Schema: newSchema(), Hz: p.hz, Seed: p.seed}, nil); err != nil {
 		return err
 	}
 	p.from = newScene(t, p.rig.Host.World)

@@ -24,9 +24,12 @@ type (
 	}
 )
 
-func newSchema() (*tandem.Schema, error) {
+func newSchema() *tandem.Schema {
 	s := tandem.NewSchema("trace")
-	return s, errors.Join(tandem.Replicate[flatPlace](s), tandem.Replicate[place](s), tandem.Replicate[rotation](s))
+	tandem.Replicate[flatPlace](s)
+	tandem.Replicate[place](s)
+	tandem.Replicate[rotation](s)
+	return s
 }
 
 // scene is a trace's objects in one world.

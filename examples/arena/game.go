@@ -66,10 +66,7 @@ func (g *game) tick(player func() Input) error {
 // play is what happens between Receive and Send.
 func (g *game) play(events []tandem.Event[ecs.Entity], player func() Input) error {
 	for _, event := range events {
-		if event.User == "" || !g.session.IsHost() || event.Kind != tandem.EventJoined {
-			continue
-		}
-		if _, has := g.shipOf(event.User); !has {
+		if g.session.IsHost() && event.Kind == tandem.EventJoined && len(event.Entities) == 0 {
 			maker := generic.NewMap5[Pose, Drive, Record, tandem.Synced, tandem.Owner](g.world)
 			ship := maker.New()
 			get[tandem.Owner](g, ship).User = event.User

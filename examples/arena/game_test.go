@@ -23,6 +23,11 @@ func TestBotsScoreOnADedicatedServerOverAFarLink(t *testing.T) {
 		}
 		bot := g.bot()
 		p.Update = func(events []tandem.Event[ecs.Entity]) {
+			for _, event := range events {
+				if event.Kind == tandem.EventWarning {
+					t.Error(event)
+				}
+			}
 			err := g.play(events, func() Input {
 				if playing {
 					return bot()

@@ -80,7 +80,7 @@ func (g *game) survey() {
 	}
 	for i := range g.bodies {
 		b := &g.bodies[i]
-		own := b.owner.User != "" && b.owner.User == g.user
+		own := b.owner.User != tandem.Shared && b.owner.User == g.user
 		if own {
 			g.owned++
 		}
@@ -164,7 +164,7 @@ func (g *game) handleCrates(grab bool) {
 		case b.entity == g.carried && throw:
 			b.vel.set(heading(g.me.pos.Angle).times(throwSpeed))
 			b.crate.Thrown = true
-		case b.crate.Points > 0 && b.owner.User != "" && !b.vel.moves(): // a prize is only borrowed
+		case b.crate.Points > 0 && b.owner.User != tandem.Shared && !b.vel.moves(): // a prize is only borrowed
 			g.finished = append(g.finished, b.entity)
 		}
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -27,6 +28,11 @@ func sit(t testing.TB, machine *tandemtest.Peer[ecs.World, ecs.Entity]) *seated 
 	}
 	s := &seated{peer: p, machine: machine}
 	machine.Update = func(events []event) {
+		for _, e := range events {
+			if errors.Is(e.Err, tandem.ErrWriteUndone) || errors.Is(e.Err, tandem.ErrWentWithHost) {
+				t.Error(e)
+			}
+		}
 		err := s.play(events, func(g *game) input {
 			if s.bot != nil {
 				return s.bot.play(g)
@@ -92,7 +98,7 @@ func TestPushingAnothersCrateMovesItAndLeavesItTheirs(t *testing.T) {
 	guest.stand(was.plus(vec{50, 0}), 0)
 	guest.next.move = vec{-1, 0}
 	net.Run(time.Second / 2)
-	if crate := host.theCrate(); crate.pos.X > was.x-30 || crate.owner.User != "" {
+	if crate := host.theCrate(); crate.pos.X > was.x-30 || crate.owner.User != tandem.Shared {
 		t.Errorf("the crate went from %v to %v, and is %q's", was, crate.pos.at(), crate.owner.User)
 	}
 }
@@ -110,7 +116,7 @@ func TestThrownPrizeStunsAndGoesBackToTheSession(t *testing.T) {
 	guest.next.grab = true
 	net.Until(func() bool { return host.stunned > 0 })
 	net.Run(3 * time.Second)
-	if crate := guest.theCrate(); *crate.crate != (Crate{Points: 3}) || crate.owner.User != "" {
+	if crate := guest.theCrate(); *crate.crate != (Crate{Points: 3}) || crate.owner.User != tandem.Shared {
 		t.Errorf("the crate is %+v, and %q's", crate.crate, crate.owner.User)
 	}
 }
@@ -122,7 +128,7 @@ func TestPrizeOfAPlayerWhoDropsStaysInPlay(t *testing.T) {
 	net.Until(func() bool { return host.theCrate().crate.Held })
 	guest.machine.Crash()
 	net.Run(7 * time.Second)
-	if crate := host.theCrate(); crate.crate.Held || *crate.owner != (tandem.Owner{}) {
+	if crate := host.theCrate(); crate.crate.Held || *crate.owner != (tandem.Owner{User: tandem.Shared}) {
 		t.Errorf("the crate is %+v, and %+v's", crate.crate, crate.owner)
 	}
 }

@@ -30,7 +30,7 @@ func (g *game) spawnPile(count int) {
 		if slot%12 == 0 {
 			crate.Points = 3
 		}
-		g.spawnCrate(pileSlot(slot), crate, "")
+		g.spawnCrate(pileSlot(slot), crate, tandem.Shared)
 	}
 	g.survey()
 }

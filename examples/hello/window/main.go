@@ -44,7 +44,7 @@ func (g *game) Update() error {
 			fmt.Println("To join, run this with", event.Code)
 		case event.Kind == tandem.EventReply:
 			fmt.Println("Have the host paste", event.Code)
-		case event.Kind == tandem.EventJoined && event.User == g.session.User():
+		case event.Kind == tandem.EventJoined && event.User == g.session.User() && len(event.Entities) == 0:
 			dots := generic.NewMap2[Position, tandem.Synced](&g.world)
 			dots.New()
 		}

@@ -1,0 +1,69 @@
+package tandem_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tandem/tandem"
+)
+
+func TestAnEventPrintsAsOneLineWithoutCodesOrMessages(t *testing.T) {
+	event := Event{Kind: tandem.EventRefused, User: "a\x1b[2J\nb", Code: "tdmSECRET", Err: errors.New("no\r")}
+	equal(t, "text", fmt.Sprint(event), `refused user="a\x1b[2J\nb" error="no\r"`)
+
+	net, host, ann, _ := trio(t)
+	check(t, say.Send(ann.Session.ToHost(), Say{Text: "private"}))
+	net.Settle()
+	text := fmt.Sprintf("%+v", onlyEvent(t, host, tandem.EventMessage))
+	equal(t, text, strings.Contains(text, "type=Say") && !strings.Contains(text, "private"), true)
+}
+
+func TestJoiningListsWhatTheUserOwns(t *testing.T) {
+	for name, c := range map[string]struct {
+		avatar  []any
+		cleared bool
+		want    int
+	}{
+		"an avatar that waited":      {[]any{Health{1}, tandem.Recoverable{}}, false, 1},
+		"an avatar that was cleared": {[]any{Health{1}, tandem.Recoverable{}}, true, 0},
+		"an avatar that went":        {[]any{Health{1}}, false, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			net, host, ann, _ := trio(t)
+			avatar := ann.Spawn(c.avatar...)
+			net.Settle()
+			net.Partition(ann)
+			if net.Run(6 * time.Second); c.cleared {
+				check(t, host.Session.Clear())
+			}
+			net.Heal()
+			net.Settle()
+			for _, p := range []*Peer{host, ann} {
+				event := onlyEvent(t, p, tandem.EventJoined)
+				equal(t, "returning", event.Returning, true)
+				equal(t, "entities", len(event.Entities), c.want)
+				equal(t, "the avatar among them", c.want == 0 || slices.Contains(event.Entities, p.Local(avatar)), true)
+			}
+		})
+	}
+}
+
+func TestAMessageInDoubtIsNotOpenedAsOneThatArrived(t *testing.T) {
+	net, host, ann, _ := trio(t)
+	ann.Crash()
+	check(t, say.Send(host.Session.ToAll(), Say{Text: "hello"}))
+	net.Run(time.Second)
+	ann.Rejoin()
+	net.Run(4 * time.Second)
+	for _, kind := range []tandem.EventKind{tandem.EventMessage, tandem.EventInDoubt} {
+		event := onlyEvent(t, host, kind)
+		arrived, _ := tandem.Open(say, event)
+		doubted, _ := tandem.OpenInDoubt(say, event)
+		equal(t, "arrived", arrived.Text == "hello", kind == tandem.EventMessage)
+		equal(t, "in doubt", doubted.Text == "hello", kind == tandem.EventInDoubt)
+	}
+}
