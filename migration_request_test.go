@@ -68,3 +68,20 @@ func TestAHostLosesItsMajorityBeforeAnotherIsElected(t *testing.T) {
 	b.Until(b.peers[1].Session.IsHost)
 	equal(t, "majority", b.peers[0].Session.HasMajority(), false)
 }
+
+func TestAGiftThatComesStraightBackIsStillAnswered(t *testing.T) {
+	net, host, ann, _ := trio(t)
+	ball := ann.Spawn(tandem.Synced{}, Health{1})
+	net.Settle()
+	host.Update = func(events []Event) {
+		for _, event := range events {
+			if event.Kind == tandem.EventOwnerChanged && event.User == "" {
+				check(t, host.Session.Give(event.Entity, ann.User()))
+			}
+		}
+	}
+	check(t, ann.Session.Release(ann.Local(ball)))
+	net.Settle()
+	equal(t, "changes of owner", len(ann.EventsOf(tandem.EventOwnerChanged)), 2)
+	ann.Expect(ball, tandem.Mine{})
+}

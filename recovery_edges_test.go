@@ -103,7 +103,7 @@ func TestAnInviteTakesAGuestBackToAnOlderHost(t *testing.T) {
 	old.node.Heal()
 	m.run(10 * time.Second)
 	equal(t, "state", guest.State(), tandem.StateReconnecting)
-	m.until(func() bool { return guest.Progress() == "calling the host" })
+	m.until(func() bool { return guest.Progress() == "asking to be let in" }) // to be refused once more
 	check(t, guest.Accept(old.invite))
 	equal(t, "host", m.untilPlaying(guest).Info().Host, old.User())
 }

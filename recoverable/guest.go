@@ -128,13 +128,16 @@ func (g *guest) accept(code string) error {
 	if invite.Session() != session {
 		return fmt.Errorf("%w: this invite is to another session; leave this one, and join that", transport.ErrCodeKind)
 	}
-	if g.greeted || g.conn != nil && !g.blip {
+	if g.conn != nil && !g.blip {
 		return nil
 	}
-	g.cancelDial()
 	g.invite, g.invited = invite, true
 	// People are passing codes about, which takes longer than a reconnection.
 	g.deadline = max(g.deadline, g.clock+cmp.Or(g.config.ConnectTimeout, DefaultJoinTimeout))
+	if g.greeted {
+		return nil // the invite is for the next dial, if this one comes to nothing
+	}
+	g.cancelDial()
 	return g.call()
 }
 

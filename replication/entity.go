@@ -58,7 +58,8 @@ type entity struct {
 	unloaded bool
 	// hidden is set on a guest if the host has a rule for who sees it.
 	hidden bool
-	// asked is set from a guest's Request or Give until the game has an answer.
+	// asked is set from a guest's Request or Give until the game has an answer. On
+	// the host, it says that the last change of owner was such an answer.
 	asked      bool
 	spawnEnd   uint64
 	toldWriter ecs.UserID

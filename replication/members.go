@@ -59,7 +59,7 @@ func (e *Engine) changeRole(hosting bool) {
 		clear(e.audience.groups)
 	}
 	for _, ent := range e.everyEntity() {
-		ent.unconfirmed, ent.unlisted = false, false
+		ent.unconfirmed, ent.unlisted, ent.asked = false, false, ent.asked && hosting
 		e.changeClaim(ent, ent.claim)
 		e.refs.gain(ent)
 		e.journal.note(ent, newClaim)

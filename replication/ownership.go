@@ -97,6 +97,9 @@ func (e *Engine) Assign(id ID, claim Claim) {
 		e.captureFlowing(ent)
 	}
 	if claim.Owner != ent.claim.Owner {
+		if ent.asked {
+			e.publishNews(ent, newClaim) // or two changes in a tick could cancel, and leave no answer
+		}
 		ent.handedOver = ent.epoch + 1
 	}
 	e.overrule(ent)
@@ -238,7 +241,9 @@ func (l *link) readHandover(r *reader) {
 	if int32(epoch-ent.handedOver) < 0 && ent.claim.Owner != to || !e.handOver(ent, l.user, to) {
 		e.publishNews(ent, newClaim) // so that the guest knows who has it
 		l.queue(l.sending.appendID(l.begin(recordDenied), id))
+		return
 	}
+	ent.asked = true
 }
 
 // handOver gives an entity to a user if the policy allows it.

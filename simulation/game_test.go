@@ -166,7 +166,9 @@ func (p *player) give(h holding, to tandem.UserID) {
 	}
 	if s.expect(p.Give(h.entity, to), tandem.ErrNotOwner, tandem.ErrNoUser) {
 		s.noteAbout(h.thing, "%v gives %v to %v", p, h.thing, s.playerOf(to))
-		p.awaitAnswer(h, to)
+		if p.awaitAnswer(h, to); p.hosting {
+			s.allow(h.thing, s.bitOf(to)) // it may pass on again within this Send
+		}
 	}
 }
 
