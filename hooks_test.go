@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mlange-42/arche/ecs"
 
@@ -89,4 +90,19 @@ func TestAHookMayRemoveTheEntityButNotTick(t *testing.T) {
 func TestAHookOnAnUnregisteredTypeIsRefused(t *testing.T) {
 	host := tandemtest.New(t, arche.ECS, schema).Host()
 	failsWith(t, tandem.OnSpawn(host.Session, func(ecs.Entity, *Sprite) {}), tandem.ErrNotRegistered)
+}
+
+func TestACopyThatItsSpawnHookRemovesComesBack(t *testing.T) {
+	net, host, ann, _ := trio(t)
+	removals := 3
+	tandem.OnSpawn(ann.Session, func(e ecs.Entity, _ *Health) {
+		if removals--; removals >= 0 {
+			ann.World.RemoveEntity(e)
+		}
+	})
+	crate := host.Spawn(Health{1})
+	net.Run(time.Second)
+	host.Set(crate, Health{2})
+	net.Settle()
+	ann.Expect(crate, Health{2})
 }

@@ -1,11 +1,6 @@
 package replication
 
-import (
-	"math/bits"
-
-	"github.com/tandem/tandem/ecs"
-	"github.com/tandem/tandem/snapshot"
-)
+import "math/bits"
 
 // A join or a load brings thousands of entities that are alike, and that no code
 // of the game's looks at before the end of Receive. They enter as crowds: the
@@ -54,8 +49,8 @@ func (e *Engine) enterCrowd(s *state, ids []ID, from uint64) []entity {
 		e.settleIn(ent, nil, 0)
 		e.entities.index(ent)
 		e.entities.know(ent, locals[i]) // the next scan writes its serial
-		if value := e.world.Get(ent.local, owner); value != nil {
-			*snapshot.Value[ecs.Owner](value) = ecs.Owner{User: s.claim.Owner, Away: s.claim.Away}
+		if !e.writeOwner(ent) {
+			e.scanner.made = append(e.scanner.made, ent) // a listener has removed it
 		}
 		if s.source != nil {
 			s.source.bind(ent, uint8(row), s.stamps[row])

@@ -213,6 +213,7 @@ func (e *Engine) Receive(now time.Duration) error {
 	e.receives++
 	e.reporting = e.receives
 	e.endLingering()
+	e.checkMade()
 	e.scan()
 
 	e.eachLink((*link).readDatagrams)

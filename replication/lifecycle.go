@@ -101,10 +101,13 @@ func (e *Engine) shapeWorld(ent *entity, set ecs.Set) ecs.Set {
 	return add
 }
 
-func (e *Engine) writeOwner(ent *entity) {
-	if value := e.world.Get(ent.local, owner); value != nil {
+// writeOwner reports whether the entity has an Owner to write.
+func (e *Engine) writeOwner(ent *entity) bool {
+	value := e.world.Get(ent.local, owner)
+	if value != nil {
 		*snapshot.Value[ecs.Owner](value) = ecs.Owner{User: ent.claim.Owner, Away: ent.claim.Away}
 	}
+	return value != nil
 }
 
 // reconcile deals with an entity whose components the game has changed. Changes
@@ -182,6 +185,7 @@ func (e *Engine) vanished(ent *entity) {
 func (e *Engine) create(ent *entity) {
 	e.world.Create(ent.wanted(), e.created[:1])
 	e.entities.attach(ent, e.created[0])
+	e.scanner.made = append(e.scanner.made, ent)
 	e.writeOwner(ent)
 	e.refs.moved()
 	e.scanner.stale = true

@@ -48,6 +48,21 @@ type scanner struct {
 	newcomers []ecs.Entity
 	moved     []*entity
 	displaced []*entity
+	// made holds the entities that the engine has put in the world since the last Receive began.
+	made []*entity
+}
+
+// checkMade finds the entities that a hook or a listener removed before any scan
+// had met them. It runs once a tick, since the hook may remove them again.
+func (e *Engine) checkMade() {
+	s := &e.scanner
+	n := len(s.made)
+	for _, ent := range s.made[:n] {
+		if ent.home != nil && !e.Alive(ent.local) {
+			e.vanished(ent)
+		}
+	}
+	s.made = slices.Delete(s.made, 0, n)
 }
 
 // scan notices the entities that were made, removed or given other components,
