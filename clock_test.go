@@ -9,6 +9,7 @@ import (
 
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
+	"github.com/tandem/tandem/internal/short"
 	"github.com/tandem/tandem/internal/simnet"
 	"github.com/tandem/tandem/tandemtest"
 )
@@ -26,6 +27,7 @@ func expectClock(t *testing.T, net *Network, p *Peer, d time.Duration) {
 }
 
 func TestAGuestsClockKeepsToTheHosts(t *testing.T) {
+	short.Skip(t)
 	for _, moving := range []bool{false, true} {
 		net, host, ann, _ := farTrio(t, farLink)
 		if moving {

@@ -32,6 +32,7 @@ func TestAGuestThatFloodsMessagesIsThrottledAndASlowOnePlaysOn(t *testing.T) {
 }
 
 func TestAFloodOfSpawnsIsSpreadOverTicks(t *testing.T) {
+	short.Skip(t)
 	net, host, flooder, _ := trio(t, tandem.WithSendBudget(tandem.Unlimited))
 	for range 30_000 {
 		flooder.Spawn()

@@ -372,6 +372,7 @@ func TestTenMinutesOfLossStallsAndOutagesBringNoMigration(t *testing.T) {
 }
 
 func TestStandbysAreThoseWhoReachTheMostPeersFastest(t *testing.T) {
+	short.Skip(t)
 	b := newBand(t, 5)
 	host, walled, slow := b.peers[0], b.peers[1], b.peers[2]
 	for _, p := range b.peers[2:] {

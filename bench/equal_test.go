@@ -59,6 +59,7 @@ func TestClientEqualsHostInEveryTick(t *testing.T) {
 }
 
 func TestSightedClientsSeeAboutTwoHundred(t *testing.T) {
+	short.Skip(t)
 	r := scene{entities: 10000, percent: 10, clients: 8, sighted: true}.start(t, false)
 	check(t, r.Run(hz))
 	seen := 0
@@ -71,6 +72,7 @@ func TestSightedClientsSeeAboutTwoHundred(t *testing.T) {
 }
 
 func TestReplayedPeersEndAsTheRealOnesAndAllocateNothing(t *testing.T) {
+	short.Skip(t)
 	const steady = 100
 	r := scene{entities: 4000, percent: 10, clients: 2, mixed: true}.start(t, true)
 	check(t, r.Run(warmTicks+steady))
