@@ -9,10 +9,12 @@ import (
 
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
+	"github.com/tandem/tandem/internal/short"
 	"github.com/tandem/tandem/tandemtest"
 )
 
 func TestConstantSpeedIsDrawnEvenlyOverAFarLink(t *testing.T) {
+	short.Skip(t)
 	for _, rate := range []int{20, 60} {
 		for _, route := range []string{"host to guest", "guest to host", "guest to guest", "guest to guest in sight"} {
 			t.Run(fmt.Sprintf("%d Hz, %s", rate, route), func(t *testing.T) {
@@ -51,6 +53,7 @@ func TestConstantSpeedIsDrawnEvenlyOverAFarLink(t *testing.T) {
 }
 
 func TestTheBufferFollowsTheJitter(t *testing.T) {
+	short.Skip(t)
 	calm := tandemtest.Link{Delay: 40 * time.Millisecond}
 	net, host, ann, _ := farTrio(t, calm)
 	ball := host.Spawn(Spot{})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
+	"github.com/tandem/tandem/internal/short"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -331,7 +332,7 @@ func TestAStalledLoopStaysConnectedAndReturnsToTheCurrentState(t *testing.T) {
 }
 
 func TestGuestsKeepTheirEntitiesThroughAnyRunOfDropsAndCrashes(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range short.Seeds(uint64(12)) {
 		net := tandemtest.NewSeeded(t, seed, arche.ECS, schema, tandem.WithTimeout(2*time.Second))
 		net.Host(tandem.WithReconnectFor(3 * time.Second))
 		guests := []*Peer{net.Join(), net.Join(), net.Join()}

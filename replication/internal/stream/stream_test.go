@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tandem/tandem/internal/short"
 	"github.com/tandem/tandem/snapshot/delta"
 )
 
@@ -199,6 +200,7 @@ func TestTightBudgetIsSharedByWeight(t *testing.T) {
 }
 
 func TestPagesLargerThanAPayloadGetThroughLoss(t *testing.T) {
+	short.Skip(t)
 	for name, widths := range map[string][]int{"a dozen lanes": {1, 12}, "the widest": slices.Repeat([]int{delta.MaxLanes}, maxColumns)} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, 1)
