@@ -107,3 +107,40 @@ func TestAnInviteTakesAGuestBackToAnOlderHost(t *testing.T) {
 	check(t, guest.Accept(old.invite))
 	equal(t, "host", m.untilPlaying(guest).Info().Host, old.User())
 }
+
+func anyStandby(tandem.UserID) bool { return true }
+
+func TestWhatANewHostRemovesOrTakesDoesNotComeBackWithItsOwner(t *testing.T) {
+	b := newBand(t, 5, tandem.WithStandbys(anyStandby))
+	heir, late := b.peers[1], b.peers[4]
+	removed, taken := late.Spawn(tandem.Synced{}, Health{1}), late.Spawn(tandem.Synced{}, Health{2})
+	b.Settle()
+	late.Stalled = true
+	check(t, b.peers[0].Session.Close())
+	b.Until(heir.Session.IsHost)
+	heir.Despawn(removed)
+	check(t, heir.Session.Give(heir.Local(taken), heir.User()))
+	check(t, heir.Session.SetVisibility(heir.Local(taken), tandem.Visibility{}))
+	b.Run(time.Second)
+	late.Stalled = false
+	b.follow(heir)
+	b.Run(time.Second)
+	heir.ExpectAbsent(removed)
+	late.ExpectAbsent(removed)
+	late.ExpectAbsent(taken)
+}
+
+func TestAHiddenSpawnThatMissedTheHeirIsNotBroughtBackInTheOpen(t *testing.T) {
+	b := newBand(t, 4, tandem.WithStandbys(anyStandby))
+	host, heir, guest := b.peers[0], b.peers[1], b.peers[3]
+	b.Cut(host, heir)
+	card, crate := host.Spawn(tandem.Synced{}, Health{1}), host.Spawn(tandem.Synced{}, Health{2})
+	check(t, host.Session.SetVisibility(host.Local(card), tandem.Visibility{}))
+	check(t, host.Session.HandOver(""))
+	b.Until(heir.Session.IsHost)
+	b.Heal()
+	b.follow(heir)
+	b.Run(time.Second)
+	guest.Expect(crate, Health{2})
+	guest.ExpectAbsent(card)
+}

@@ -84,6 +84,8 @@ func (l *link) acceptFromGuest(ent *entity, s *state) {
 		l.acceptSpawn(s)
 	case ent == nil || ent.lingers:
 		// An update that crossed its entity's despawn is ordinary.
+	case s.isNew && !s.id.isPlaced() && !l.knows(ent):
+		l.refuse(s.id) // it was taken and hidden while the guest was away
 	case e.writer(ent) != l.user || ent.epoch != s.epoch || ent.shape.set.Has(placed) && !s.shape.set.Has(placed):
 		e.counts.Dropped++
 	case e.removesGuarded(ent, s) || !l.hasRoomFor(ent, s):

@@ -54,6 +54,9 @@ type entity struct {
 	// unlisted is set, while a guest is sent the whole world again, until the
 	// entity has come up.
 	unlisted bool
+	// wasHidden is set if it had a rule when this peer ceased to host. A guest's spawn
+	// can't bring a rule, so it is better lost than offered to the next host.
+	wasHidden bool
 	// unloaded is set on a Placed entity that the network made before the game did.
 	unloaded bool
 	// hidden is set on a guest if the host has a rule for who sees it.

@@ -214,7 +214,7 @@ func (e *Engine) despawn(ent *entity, why Reason) {
 
 func (e *Engine) endLingering() {
 	kept := 0
-	for i := 0; i < len(e.lingering); i++ { //nolint:intrange // a hook may add more
+	for i := 0; i < len(e.lingering); i++ { // a hook may add more
 		switch ent := e.lingering[i]; {
 		case !ent.lingers || ent.home == nil:
 		case ent.mentioned == e.reporting: // in an event from between two Receives
@@ -256,6 +256,7 @@ func (e *Engine) remove(ent *entity) {
 
 // forget drops what the engine holds of an entity.
 func (e *Engine) forget(ent *entity) {
+	e.bury(ent)
 	ent.unbind()
 	e.dropCopies(ent)
 	e.grid.remove(ent)

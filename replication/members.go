@@ -53,6 +53,9 @@ func (e *Engine) changeRole(hosting bool) {
 	if !hosting {
 		e.HasSecrets()
 		for _, ent := range e.everyEntity() {
+			ent.wasHidden = e.audience.rules[ent.local] != nil
+		}
+		for _, ent := range e.everyEntity() {
 			ent.hidden = e.audience.rules[ent.local] != nil
 		}
 		clear(e.audience.rules)

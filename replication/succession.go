@@ -72,6 +72,14 @@ func (e *Engine) noteBuried(ent *entity) {
 	}
 }
 
+// bury notes a new host's despawn while guests are on their way. One of them might
+// otherwise bring the entity back, as a spawn that the last host had not passed on.
+func (e *Engine) bury(ent *entity) {
+	if e.hosting && e.inherited && len(e.buried) < MaxEntities && slices.ContainsFunc(e.links, func(l *link) bool { return l.awaited }) {
+		e.buried[ent.id] = true
+	}
+}
+
 func (e *Engine) spawnedLately(id ID) bool {
 	first := e.recent.spans[0].first
 	return id.allocator() == first.allocator() && uint32(id-first)-1 < uint32(e.entities.next-first)
@@ -166,7 +174,7 @@ func (l *link) sweep() {
 	for _, ent := range e.everyEntity() {
 		switch {
 		case !ent.unlisted || ent.home == nil:
-		case e.resync.carried && ent.mine && e.spawnedLately(ent.id):
+		case e.resync.carried && ent.mine && e.spawnedLately(ent.id) && !ent.wasHidden:
 			ent.unlisted, ent.unconfirmed = false, true
 		case ent.id.isPlaced():
 			e.despawn(ent, OutOfSight)
