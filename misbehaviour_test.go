@@ -22,7 +22,8 @@ import (
 const (
 	controlChannel, engineChannel, electionChannel = 0, 1, 2
 	frameRecords, frameAck                         = 1, 2
-	recordEntity, recordDespawn, recordCleared     = 0, 3, 8
+	recordEntity, recordDespawn                    = 0, 3
+	recordHandover, recordCleared                  = 5, 8
 	datagramAck, streamAck                         = 1, 0x15
 	syncedComponent                                = 3
 )
@@ -197,6 +198,14 @@ func TestAGuestThatNeverFinishesARecordHoldsUpOnlyItself(t *testing.T) {
 	m.host.ExpectAbsent(unseen)
 }
 
+func TestAGuestWhoseFragmentsNeverAllComeHoldsUpOnlyItself(t *testing.T) {
+	m := newMatch(t)
+	m.SetLink(m.eve.Peer, m.host, tandemtest.Link{MTU: 1000}) // only the last one fits
+	check(t, say.Send(m.eve.Session.ToAll(), Say{Text: strings.Repeat("x", 3000)}))
+	m.playsOn(120, func() {})
+	equal(t, "messages on the host", len(m.host.EventsOf(tandem.EventMessage)), 0)
+}
+
 func TestAGuestThatNeverAcksSlowsNobodyAndIsDroppedAtTheLimit(t *testing.T) {
 	short.Skip(t)
 	m := newMatch(t, tandem.WithSendBudget(tandem.Unlimited))
@@ -265,12 +274,18 @@ func TestAGuestCannotDrownTheOthersByPassingALargeEntityToAndFro(t *testing.T) {
 	m := newMatch(t, tandem.WithSendBudget(tandem.Unlimited))
 	chest := m.eve.Spawn(Bag{Data: make([]byte, 300_000)})
 	m.Settle()
-	for range 300 {
-		check(t, m.eve.Session.Release(m.eve.Local(chest)))
-		check(t, m.eve.Session.Give(m.eve.Local(chest), m.eve.User()))
+	m.eve.Stalled = true
+	// Her spawn has named the chest, and her as user 0. These name the session and a stranger.
+	handOver := func(user ...byte) []byte {
+		return binary.AppendUvarint(append([]byte{recordHandover, 0}, user...), 1<<30)
 	}
-	m.Tick()
-	m.playsOn(20, func() {})
+	m.eve.records(handOver(1, 0), handOver(2, 1, 'x'))
+	// The one to the stranger is denied, and a denial tells at once who has the entity.
+	m.eve.records(slices.Repeat([][]byte{handOver(0), handOver(2), handOver(1), handOver(2)}, 150)...)
+	m.playsOn(25, func() {})
+	if changes := len(m.bob.EventsOf(tandem.EventOwnerChanged)); changes < 5 || !m.bob.Has(chest) {
+		t.Errorf("bob has seen %d changes of owner", changes)
+	}
 }
 
 func TestAGuestOutlivesAHostThatSendsNonsense(t *testing.T) {

@@ -150,9 +150,20 @@ var misuses = []misuse{
 
 func TestAMisusedCallSaysSoOrWorksAndCorruptsNoPeer(t *testing.T) {
 	short.Skip(t)
+	// Those that only read share a session, which halves the time.
+	alone := func(m method) bool { return m.refuses != reads || m.name == "Close" }
+	tries := []method{{"readers", reads, func(c caller) (err error) {
+		for _, m := range methods {
+			if !alone(m) {
+				err = errors.Join(err, m.call(c))
+			}
+		}
+		return err
+	}}}
+	tries = append(tries, slices.DeleteFunc(slices.Clone(methods), func(m method) bool { return !alone(m) })...)
 	for _, moment := range misuses {
 		for _, hosts := range []bool{true, false} {
-			for _, m := range methods {
+			for _, m := range tries {
 				t.Run(moment.name+map[bool]string{true: "/host/", false: "/guest/"}[hosts]+m.name, func(t *testing.T) {
 					tryMisuse(t, moment, hosts, m)
 				})

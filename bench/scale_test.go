@@ -1,9 +1,13 @@
+//go:build unix
+
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -17,10 +21,11 @@ import (
 // The benchmarks here do one job at its usual size and at ten times that, and report
 // the time and the memory for each unit of work. Those should be about the same at both.
 
-// Word is a message, and Inscription a component.
+// Word is a message, and the others are components.
 type (
 	Word        struct{ Text string }
 	Inscription struct{ Text string }
+	ChildOf     struct{ ecs.Relation }
 )
 
 // arena is a host and its clients, with nothing in the world yet.
@@ -28,7 +33,7 @@ type arena struct {
 	*rig.Rig
 	tb   testing.TB
 	word *tandem.Message[Word]
-	// heard counts the messages that the host has had, and warning is its last.
+	// heard counts the messages that the host has had, and warning is its first.
 	heard   int
 	warning error
 }
@@ -36,6 +41,7 @@ type arena struct {
 func newArena(tb testing.TB, clients int, options ...tandem.Option) *arena {
 	schema := newSchema(false)
 	tandem.Replicate[Inscription](schema)
+	tandem.Replicate[ChildOf](schema)
 	a := &arena{tb: tb, word: tandem.NewMessage[Word](schema)}
 	var err error
 	a.Rig, err = rig.New(rig.Config{Schema: schema, Hz: hz, Seed: 1, Options: options}, func(*rig.Peer) func([]rig.Event) {
@@ -45,7 +51,7 @@ func newArena(tb testing.TB, clients int, options ...tandem.Option) *arena {
 				case tandem.EventMessage:
 					a.heard++
 				case tandem.EventWarning:
-					a.warning = events[i].Err
+					a.warning = cmp.Or(a.warning, events[i].Err)
 				}
 			}
 		}
@@ -81,7 +87,7 @@ func (a *arena) settle() {
 }
 
 func populate(p *rig.Peer, n int, more ...ecs.ID) (all []ecs.Entity) {
-	ids := append(more, ecs.ComponentID[Position](p.World), ecs.ComponentID[tandem.Synced](p.World))
+	ids := append([]ecs.ID{ecs.ComponentID[Position](p.World), ecs.ComponentID[tandem.Synced](p.World)}, more...)
 	for range n {
 		all = append(all, p.World.NewEntity(ids...))
 	}
@@ -91,32 +97,32 @@ func populate(p *rig.Peer, n int, more ...ecs.ID) (all []ecs.Entity) {
 // job prepares some work, and returns it with its number of units.
 type job func(a *arena, size int) (units int, work func())
 
-// measure reports what a job costs all peers together, or the host alone.
-func measure(b *testing.B, usual int, hostOnly bool, prepare job) {
+// cpuTime is the process's, the collector's included. Unlike the clock, it leaves out
+// the time that other programs take.
+func cpuTime(tb testing.TB) time.Duration {
+	var usage syscall.Rusage
+	check(tb, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// measure reports what a job costs all peers and the simulated network together.
+func measure(b *testing.B, usual int, prepare job) {
 	for _, size := range []int{usual, 10 * usual} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
-			var busy time.Duration
 			var before, after runtime.MemStats
-			var units, allocated float64
+			var units, busy, allocated float64
 			for b.Loop() {
-				a := newArena(b, 1)
-				n, work := prepare(a, size)
-				for _, p := range a.peers() {
-					p.Busy = 0
-				}
+				n, work := prepare(newArena(b, 1), size)
 				runtime.GC()
 				runtime.ReadMemStats(&before)
+				start := cpuTime(b)
 				work()
+				busy += float64(cpuTime(b) - start)
 				runtime.ReadMemStats(&after)
-				for _, p := range a.peers() {
-					if p == a.Host || !hostOnly {
-						busy += p.Busy
-					}
-				}
 				units, allocated = units+float64(n), allocated+float64(after.TotalAlloc-before.TotalAlloc)
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(busy)/units, "ns/unit")
+			b.ReportMetric(busy/units, "cpu-ns/unit")
 			b.ReportMetric(allocated/units, "B/unit")
 		})
 	}
@@ -126,7 +132,7 @@ func measure(b *testing.B, usual int, hostOnly bool, prepare job) {
 func BenchmarkScaleEntities(b *testing.B) {
 	run := func(name string, byGuest bool, change func(a *arena, p *rig.Peer, all []ecs.Entity)) {
 		b.Run(name, func(b *testing.B) {
-			measure(b, 10_000, false, func(a *arena, n int) (int, func()) {
+			measure(b, 10_000, func(a *arena, n int) (int, func()) {
 				p := a.Host
 				if byGuest {
 					p = a.Clients[0]
@@ -165,22 +171,32 @@ func BenchmarkScaleEntities(b *testing.B) {
 		}
 	})
 	run("OwnerKicked", true, func(a *arena, p *rig.Peer, _ []ecs.Entity) {
-		start := time.Now()
 		check(a.tb, a.Host.Session.Kick(p.Session.User(), ""))
-		a.Host.Busy, a.Clients = a.Host.Busy+time.Since(start), nil
+		a.Clients = nil
 	})
 }
 
-// BenchmarkScalePlayers times the host. Each player's news goes to every player, so
-// the unit is a pair of them, except for messages that go to one.
+// BenchmarkScaleRelations has as its unit a parent with one child, which takes a table.
+func BenchmarkScaleRelations(b *testing.B) {
+	measure(b, 1000, func(a *arena, n int) (int, func()) {
+		childOf := ecs.ComponentID[ChildOf](a.Host.World)
+		for _, parent := range populate(a.Host, n) {
+			a.Host.World.Relations().Set(populate(a.Host, 1, childOf)[0], childOf, parent)
+		}
+		return n, a.settle
+	})
+}
+
+// BenchmarkScalePlayers has a pair of players as its unit, since each one's news goes
+// to all. For messages that go to one player, it is a player. All but Join are for a tick.
 func BenchmarkScalePlayers(b *testing.B) {
 	const ticks = 30
 	b.Run("Join", func(b *testing.B) {
-		measure(b, 16, true, func(a *arena, n int) (int, func()) { return n * n, func() { a.join(n - 2) } })
+		measure(b, 16, func(a *arena, n int) (int, func()) { return n * n, func() { a.join(n - 2) } })
 	})
 	play := func(name string, pairs bool, act func(a *arena, p *rig.Peer, avatar ecs.Entity)) {
 		b.Run(name, func(b *testing.B) {
-			measure(b, 16, true, func(a *arena, n int) (int, func()) {
+			measure(b, 16, func(a *arena, n int) (int, func()) {
 				a.join(n - 2)
 				var avatars []ecs.Entity
 				for _, p := range a.peers() {
@@ -204,6 +220,13 @@ func BenchmarkScalePlayers(b *testing.B) {
 	play("Move", true, func(_ *arena, p *rig.Peer, avatar ecs.Entity) {
 		(*Position)(p.World.Get(avatar, ecs.ComponentID[Position](p.World))).X++
 	})
+	play("SpawnHiddenFromOne", true, func(a *arena, p *rig.Peer, _ ecs.Entity) {
+		if e := populate(a.Host, 1)[0]; a.Ticks()%10 == 0 {
+			check(a.tb, a.Host.Session.SetVisibility(e, tandem.Visibility{Everyone: true, Except: []tandem.UserID{p.Session.User()}}))
+		} else {
+			a.Host.World.RemoveEntity(e)
+		}
+	})
 	play("Shout", true, func(a *arena, p *rig.Peer, _ ecs.Entity) { check(a.tb, a.word.Send(p.Session.ToAll(), Word{})) })
 	play("Whisper", false, func(a *arena, p *rig.Peer, _ ecs.Entity) {
 		for range 50 {
@@ -218,17 +241,15 @@ func BenchmarkScaleMessages(b *testing.B) {
 	for _, length := range []int{64, 100_000} {
 		for _, from := range []string{"Host", "Guest"} {
 			b.Run(fmt.Sprint(from, "Sends", length), func(b *testing.B) {
-				measure(b, 1_000_000, false, func(a *arena, bytes int) (int, func()) {
+				measure(b, 1_000_000, func(a *arena, bytes int) (int, func()) {
 					p, word, n := a.Host, Word{strings.Repeat("x", length)}, bytes/length
 					if from == "Guest" {
 						p = a.Clients[0]
 					}
 					return n, func() {
-						start := time.Now()
 						for range n {
 							check(b, a.word.Send(p.Session.ToAll(), word))
 						}
-						p.Busy += time.Since(start)
 						if a.settle(); a.heard != n {
 							b.Fatalf("%d of %d messages arrived", a.heard, n)
 						}

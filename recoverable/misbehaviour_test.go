@@ -2,9 +2,12 @@ package recoverable
 
 import (
 	"bytes"
+	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/tandem/tandem/ecs"
 	"github.com/tandem/tandem/transport"
 )
 
@@ -131,5 +134,43 @@ func TestHostCleansANameThatAGuestDidNot(t *testing.T) {
 	tb.run(time.Second)
 	if user, _ := tb.host.Lookup(eve.User()); user.Name != "ab" {
 		t.Errorf("the name is %q", user.Name)
+	}
+}
+
+func TestABanPastTheLimitIsRefused(t *testing.T) {
+	tb := newTable(t, Config{})
+	tb.host.host.ledger.Bans = make([]ecs.UserID, MaxBans)
+	wantErr(t, tb.host.Ban("one more", ""), ErrLimit, "lift one")
+}
+
+func TestASavePastTheLimitIsRefused(t *testing.T) {
+	tb := newTable(t, Config{})
+	disk := &tb.host.disk
+	disk.writes = slices.Grow(disk.writes, maxWrites)[:maxWrites]
+	wantErr(t, tb.host.Save(filepath.Join(t.TempDir(), "save")), ErrLimit)
+}
+
+func TestAPeerThatReadsNoNewsIsDroppedAtTheLimit(t *testing.T) {
+	tb := newTable(t, Config{})
+	conn := tb.host.Conn(tb.join("ann").User())
+	for range maxControlBacklog>>20 + 1 {
+		send(conn, make([]byte, 1<<20))
+	}
+	if conn.Err() == nil || farewellOf(conn).reason != Fault {
+		t.Errorf("the connection's error is %v", conn.Err())
+	}
+}
+
+func TestNewsThatTakesSignaturesIsSpreadOverTicks(t *testing.T) {
+	tb := newTable(t, Config{})
+	ann := tb.join("ann")
+	for range 100 {
+		send(tb.host.Conn(ann.User()), encode(handover{}, kindHandover))
+	}
+	send(tb.host.Conn(ann.User()), encode(entry{User: User{ID: "last", Presence: Left}}, kindUser))
+	ticks := 0
+	tb.until(func() bool { ticks++; _, ok := ann.Lookup("last"); return ok })
+	if ticks < 100/ballotsPerTick {
+		t.Errorf("100 handovers were read in %d ticks", ticks)
 	}
 }

@@ -23,7 +23,7 @@ func (l *link) accept(s *state) error {
 		l.acceptFromGuest(ent, s)
 		return nil
 	}
-	if err := e.bears(ent, s); err != nil {
+	if err := l.bears(ent, s); err != nil {
 		return err
 	}
 	if ent == nil && e.resync.removed[s.id] && e.mayWrite(s.claim) {

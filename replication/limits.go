@@ -28,8 +28,11 @@ const (
 	// makes a table in the world that is never freed. One guest can't use them all up.
 	maxShapes        = 4096
 	maxShapesPerUser = 1024
-	// A guest bears this many times MaxEntities, maxStored and maxShapes before it
-	// leaves its host. It holds things that the host has yet to hear of or has let go,
+	// maxTargets bounds the tables that guests' relations make, of some 10 KB each.
+	maxTargets        = 1 << 15
+	maxTargetsPerUser = 1 << 13
+	// A guest bears this many times MaxEntities, maxStored, maxShapes and maxTargets before
+	// it leaves its host. It holds things that the host has yet to hear of or has let go,
 	// and must not be pushed out by another guest who fills the world to the limit.
 	hostLeeway = 2
 	// maxNames bounds the user IDs that one link has given numbers to.
@@ -51,7 +54,11 @@ const (
 	maxDatagramsPerTick = 1024
 	recordsFromHost     = 4 << 20
 	recordsFromGuest    = 256 << 10
-	// itemCost is charged against those for each frame, record and entity, besides its bytes.
+	// A few bytes can take long to decode, so that is bounded too, in the units of
+	// stream.Receiver.Work. 100,000 moving entities take about 20,000.
+	workForGuest = 1 << 17
+	workForHost  = 1 << 20
+	// itemCost is charged against the records for each frame, record and entity, besides its bytes.
 	itemCost = 32
 
 	// While more than congested bytes wait for a connected guest, the host reads

@@ -113,6 +113,52 @@ func TestASpawnPastALimitIsRefusedAndNobodyIsDropped(t *testing.T) {
 	}
 }
 
+func TestAWorldThatIsFullRefusesAGuestWithRoomOfItsOwn(t *testing.T) {
+	for words, fill := range map[string]func(host *peer, target ID){
+		"the world's strings": func(host *peer, _ ID) { ballast(host, maxStored) },
+		"32768 different targets": func(host *peer, target ID) {
+			for range maxTargets {
+				host.census.kinship.by[kin{&shape{}, target}] = "another"
+			}
+		},
+		"4096 different sets": func(host *peer, _ ID) {
+			for i := uint64(0); len(host.shapes) < maxShapes; i++ {
+				host.shapes[ecs.Set{1: i + 1}] = &shape{}
+			}
+		},
+	} {
+		s, host := newStar(t)
+		guest, game := s.join("guest"), listen(host)
+		parent := guest.spawn()
+		s.run(8)
+		fill(host, ID(guest.refs.ID(uint64(parent))))
+		child := guest.spawn()
+		at[Text](guest, child).S = "one more"
+		at[Parent](guest, child)
+		guest.arche.Relations().Set(ecs.Typed[arche.Entity](child), arche.ComponentID[Parent](guest.arche), ecs.Typed[arche.Entity](parent))
+		s.run(3)
+		if wantError(t, errors.Join(append(game.warnings, host.broken)...), ErrLimit, words); host.Len() != 1 {
+			t.Errorf("%s: the host has %d entities", words, host.Len())
+		}
+	}
+}
+
+// ballast makes a census count some bytes, which take one megabyte of memory.
+func ballast(p *peer, bytes int) {
+	p.backup.held.groups = map[ecs.UserID][]string{"": slices.Repeat([]string{strings.Repeat("x", 1<<20)}, bytes>>20)}
+	p.census.total = bytes
+}
+
+func TestAnUnreliableMessageMustFitInADatagram(t *testing.T) {
+	s := &star{t: t}
+	var err error
+	s.schema, err = NewSchema(nil, []Message{{Plan: planOf[Note](t), Unreliable: true}})
+	must(t, err)
+	p := s.add("host")
+	must(t, post(p, MaxUnreliable-4, ToAll, ""))
+	wantError(t, post(p, MaxUnreliable-3, ToAll, ""), ErrLimit, "make it reliable")
+}
+
 func TestTheGamesOwnSpawnPastTheLimitStaysLocal(t *testing.T) {
 	s, host := newStar(t)
 	guest, game := s.join("guest"), listen(host)
@@ -141,11 +187,7 @@ func TestGiftsLeaveAUserRoomToSpawn(t *testing.T) {
 func TestAGuestLeavesAHostThatWouldFillItsMemory(t *testing.T) {
 	for words, fill := range map[string]func(guest *peer){
 		"entities": func(guest *peer) { guest.entities.count = hostLeeway * MaxEntities },
-		"strings": func(guest *peer) {
-			megabyte := strings.Repeat("x", 1<<20)
-			guest.backup.held.groups = map[ecs.UserID][]string{"": slices.Repeat([]string{megabyte}, hostLeeway*maxStored>>20)}
-			guest.census.total = hostLeeway * maxStored
-		},
+		"strings":  func(guest *peer) { ballast(guest, hostLeeway*maxStored) },
 	} {
 		s, host := newStar(t)
 		guest := s.join("guest")
@@ -238,6 +280,59 @@ func TestAGuestCannotUseUpTheSetsOfComponents(t *testing.T) {
 	spawn(honest, 1<<12)
 	if s.run(3); host.link("honest") == nil || honest.Len() != maxShapesPerUser+1 {
 		t.Errorf("the honest guest has %d entities, and the error %v", honest.Len(), host.broken)
+	}
+}
+
+func TestRelationsHaveALimitOfTargetsThatLive(t *testing.T) {
+	s, host := newStar(t)
+	guest, game := s.join("guest"), listen(host)
+	s.run(5)
+	adopt := func(parent ecs.Entity) {
+		child := guest.spawn()
+		at[Parent](guest, child)
+		guest.arche.Relations().Set(ecs.Typed[arche.Entity](child), arche.ComponentID[Parent](guest.arche), ecs.Typed[arche.Entity](parent))
+		s.run(3)
+	}
+	fill := func(target ID) {
+		for range maxTargetsPerUser - 1 {
+			host.census.kinship.by[kin{&shape{}, target}] = "guest"
+			host.census.kinship.counts["guest"]++
+		}
+	}
+	first, second := guest.spawn(), guest.spawn()
+	fill(1) // which is gone
+	adopt(first)
+	adopt(second)
+	if len(game.warnings) > 0 || host.Len() != 4 {
+		t.Fatalf("%d entities, and the warnings %v", host.Len(), game.warnings)
+	}
+	fill(ID(guest.refs.ID(uint64(first))))
+	adopt(first)
+	adopt(guest.spawn())
+	if game.warned(t, ErrLimit, "8192 different targets"); host.Len() != 6 || guest.Len() != 6 {
+		t.Errorf("%d entities on the host, and %d on the guest", host.Len(), guest.Len())
+	}
+}
+
+func TestDatagramsThatAreSlowToDecodeAreSpreadOverTicks(t *testing.T) {
+	s, host := newStar(t)
+	guest := s.join("guest")
+	var all []ecs.Entity
+	for range 1000 {
+		all = append(all, guest.spawn())
+		at[Number](guest, all[len(all)-1])
+	}
+	s.run(10)
+	for i, e := range all {
+		at[Number](guest, e).N = int32(i % 5)
+	}
+	must(t, guest.Send(s.now))
+	// With bytes to spare at its end, it is decoded whole and then refused, however often it comes.
+	slow := append(slices.MaxFunc(guest.up.datagrams, func(a, b []byte) int { return len(a) - len(b) }), make([]byte, 16)...)
+	guest.up.datagrams = slices.Repeat([][]byte{slow}, maxDatagramsPerTick)
+	must(t, host.Receive(s.now))
+	if read := host.Counts().Dropped; read == 0 || read > workForGuest/800 {
+		t.Errorf("%d were read in one tick", read)
 	}
 }
 

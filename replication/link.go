@@ -305,7 +305,11 @@ func (l *link) dropPage(p *page) {
 func (l *link) readDatagrams() error {
 	e := l.engine
 	defer l.noteIgnored(e.counts.Dropped)
-	for i := 0; i < maxDatagramsPerTick && l.wire != nil && l.greeted; i++ {
+	work := workForHost
+	if l.receiver.Work = 0; e.hosting {
+		work = workForGuest
+	}
+	for i := 0; i < maxDatagramsPerTick && l.receiver.Work < work && l.wire != nil && l.greeted; i++ {
 		datagram, ok := l.wire.ReadDatagram()
 		if !ok {
 			break

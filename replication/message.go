@@ -32,30 +32,39 @@ type letter struct {
 	payload  []byte
 }
 
-// mailbag holds letters, whose payloads share one buffer.
+// mailbag holds letters, whose payloads share buffers.
 type mailbag struct {
 	letters []letter
+	// bytes is the newest buffer, and earlier the length of the payloads in the others.
 	bytes   []byte
+	earlier int
 	// seen counts the letters that the host has taken its own copies of.
 	seen int
 }
 
 func (m *mailbag) add(l letter) {
+	if len(l.payload) > cap(m.bytes)-len(m.bytes) {
+		// The letters hold on to the old buffer, so a copy of it would be wasted.
+		m.earlier += len(m.bytes)
+		m.bytes = make([]byte, 0, max(len(l.payload), min(2*cap(m.bytes), wireBacklog)))
+	}
 	start := len(m.bytes)
 	m.bytes = append(m.bytes, l.payload...)
 	l.payload = m.bytes[start:]
 	m.letters = append(m.letters, l)
 }
 
+func (m *mailbag) payload() int { return m.earlier + len(m.bytes) }
+
 // size counts each letter's fields too, so that empty ones add up.
-func (m *mailbag) size() int { return len(m.bytes) + letterCost*len(m.letters) }
+func (m *mailbag) size() int { return m.payload() + letterCost*len(m.letters) }
 
 // letterCost is about the memory of a letter without its payload.
 const letterCost = 96
 
 func (m *mailbag) empty() {
 	clear(m.letters)
-	m.seen = 0
+	m.seen, m.earlier = 0, 0
 	if m.letters, m.bytes = m.letters[:0], m.bytes[:0]; cap(m.bytes) > wireBacklog {
 		m.bytes = nil
 	}

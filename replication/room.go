@@ -16,11 +16,15 @@ type census struct {
 	byUser map[ecs.UserID]int
 	taken  uint32 // the count of Receive
 	// shapes counts those that each guest was the first to bring.
-	shapes map[ecs.UserID]int
+	shapes  map[ecs.UserID]int
+	kinship kinship
 }
 
 func newCensus() census {
-	return census{byUser: map[ecs.UserID]int{}, shapes: map[ecs.UserID]int{}}
+	return census{
+		byUser: map[ecs.UserID]int{}, shapes: map[ecs.UserID]int{},
+		kinship: kinship{by: map[kin]ecs.UserID{}, counts: map[ecs.UserID]int{}},
+	}
 }
 
 // takeCensus counts again, once in a Receive at most.
@@ -82,6 +86,12 @@ func (l *link) hasRoomFor(ent *entity, s *state) bool {
 	case e.entities.owned[l.user] >= MaxEntitiesPerUser:
 		return l.overfills("its spawn is refused, as it owns %d entities", MaxEntitiesPerUser)
 	}
+	if err := l.admitTargets(s); err != nil {
+		if l.mayWarn(overfills) {
+			l.warn(err)
+		}
+		return false
+	}
 	size, growth := s.measure(ent)
 	if growth == 0 {
 		return true
@@ -119,12 +129,13 @@ func (l *link) overfills(format string, limit int) bool {
 }
 
 // bears returns an error if a guest has no room for its host's record.
-func (e *Engine) bears(ent *entity, s *state) error {
+func (l *link) bears(ent *entity, s *state) error {
+	e := l.engine
 	if ent == nil && e.entities.count >= hostLeeway*MaxEntities {
 		return fmt.Errorf("%w: the host has more than %d entities", ErrLimit, MaxEntities)
 	}
 	_, growth := s.measure(ent)
-	return e.bearsBytes(growth)
+	return cmp.Or(l.admitTargets(s), e.bearsBytes(growth))
 }
 
 func (e *Engine) bearsBytes(growth int) error {

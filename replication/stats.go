@@ -26,9 +26,9 @@ func (e *Engine) Counts() Counts { return e.counts }
 
 // Backlog returns the bytes of records and messages that are kept until a peer has them.
 func (e *Engine) Backlog() int {
-	n := len(e.journal.messages.bytes)
+	n := e.journal.messages.payload()
 	for _, l := range e.links {
-		n += l.out.Len() + l.outbox.payloads.Len() + len(l.held.bytes)
+		n += l.out.Len() + l.outbox.payloads.Len() + l.held.payload()
 	}
 	return n
 }

@@ -1,8 +1,6 @@
 package arche
 
 import (
-	"slices"
-
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/tandem/tandem/ecs"
@@ -30,6 +28,7 @@ type tables struct {
 	filter arche.Mask
 	byKey  map[tableKey]*table
 	all    []*table // by Index; nil where one was retired
+	free   []int    // those indexes
 	listed []*ecs.Table
 	walk   uint32
 }
@@ -90,7 +89,9 @@ func (w *world) tableAt(query *arche.Query) *table {
 	t := &table{key: key, relation: relation, related: related}
 	t.Components = w.setOf(key.mask)
 	t.Columns = make([][]byte, len(w.columns))
-	if t.Index = slices.Index(ts.all, nil); t.Index < 0 {
+	if n := len(ts.free); n > 0 {
+		t.Index, ts.free = ts.free[n-1], ts.free[:n-1]
+	} else {
 		t.Index = len(ts.all)
 		ts.all = append(ts.all, nil)
 	}
@@ -108,13 +109,14 @@ func (ts *tables) retire() {
 	for i, t := range ts.all {
 		if t != nil && t.related && t.walk != ts.walk {
 			delete(ts.byKey, t.key)
-			ts.all[i] = nil
+			ts.all[i], ts.free = nil, append(ts.free, i)
 		}
 	}
 }
 
 // measure returns a table's length, which is at most left. It tries the last
-// length first, then halves.
+// length first, then ever longer strides, then halves. A probe far past the end
+// would visit every table on the way.
 func (t *table) measure(left int) int {
 	inside, outside := 0, left // a row of the table, and a row past its end
 	for _, row := range [...]int{t.Len - 1, t.Len} {
@@ -122,8 +124,8 @@ func (t *table) measure(left int) int {
 			inside, outside = t.narrow(inside, row, outside)
 		}
 	}
-	for inside+1 < outside {
-		inside, outside = t.narrow(inside, (inside+outside)/2, outside)
+	for stride := 1; inside+1 < outside; stride = min(2*stride, left) {
+		inside, outside = t.narrow(inside, min(inside+stride, (inside+outside)/2), outside)
 	}
 	return outside
 }

@@ -32,6 +32,7 @@ func (r *Receiver) readCoded(payload []byte) (serial, error) {
 	h.Model = r.models.get()
 	defer r.models.put(&h.Model)
 	defer r.discard()
+	defer func() { r.Work += r.coder.Work }()
 	tick := r.moment(h.start(from, s, 0))
 	for h.Flag(topicMore, false) {
 		id := h.entry(0, baselines{})

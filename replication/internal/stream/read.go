@@ -172,6 +172,7 @@ func (r *Receiver) readDelta(m *Mirror, tick moment, b baselines) error {
 
 func (r *Receiver) stagePage(m *Mirror, b baselines) {
 	m.staged = r.reads + 1
+	r.Work += 1 + len(m.widths)
 	r.pages = append(r.pages, stagedPage{m, b, len(r.staged)})
 }
 

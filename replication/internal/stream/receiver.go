@@ -10,6 +10,10 @@ import (
 
 // Receiver keeps copies of the pages that one Sender sends.
 type Receiver struct {
+	// Work adds up the effort of reading, in coded values, packed lanes and columns,
+	// which take a like time. The caller may reset it.
+	Work int
+
 	mirrors    map[PageID]*Mirror
 	assemblies map[assemblyKey]*assembly
 	changed    []*Mirror
@@ -157,6 +161,7 @@ func (r *Receiver) held() int { return r.bytes + r.pool.bytes + r.models.made*de
 
 // buffer returns a column with any content, or nil if memory is short.
 func (r *Receiver) buffer(lanes int) []uint32 {
+	r.Work += lanes
 	if len(r.pool.free[lanes]) == 0 && !r.affords(bufferBytes(lanes)) {
 		return nil
 	}
