@@ -89,7 +89,7 @@ func (s *star) hurry() {
 
 func TestASchemaWithTooManyComponentsIsRefused(t *testing.T) {
 	_, err := widen(t, &star{}, MaxComponents+1, reflect.TypeFor[int32]())
-	wantError(t, err, ErrRegistration, "the limit is 248")
+	wantError(t, err, ErrRegistration, "the limit is 247")
 }
 
 // These tests set a count to just under its limit. bench/limits_test.go gets there by spawning.

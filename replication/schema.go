@@ -64,7 +64,7 @@ const (
 
 // MaxComponents is how many components and resources a game can register. The
 // last number is for the resource in secrets.go.
-const MaxComponents = 256 - int(builtIns)
+const MaxComponents = 255 - int(builtIns)
 
 // ErrRegistration reports a type that can't be added to a schema.
 var ErrRegistration = errors.New("tandem: can't register")
