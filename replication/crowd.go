@@ -31,19 +31,20 @@ func (e *Engine) strangers(ids []ID) bool {
 }
 
 // enterCrowd makes plain strangers with the values in some rows of s. The world
-// gets those once the pages' fresh rows are restored. The result is valid until
-// the next call.
-func (e *Engine) enterCrowd(s *state, ids []ID, from uint64) []entity {
-	crowd, locals := e.entities.newEntities(len(ids)), e.created[:len(ids)]
+// gets those once the pages' fresh rows are restored. The result starts with the
+// entities, in the order of ids.
+func (e *Engine) enterCrowd(s *state, ids []ID, from uint64) (crowd [rows]*entity) {
+	locals := e.created[:len(ids)]
 	model := entity{shape: s.shape, claim: s.claim, mine: e.mayWrite(s.claim)}
 	e.world.Create(model.wanted(), locals)
 	key := e.homeKey(&model)
 	var runs [rows]run
 	taken, left := runs[:0], from
-	for i := range crowd {
-		ent, row := &crowd[i], bits.TrailingZeros64(left)
+	for i, id := range ids {
+		ent, row := e.entities.newEntity(id), bits.TrailingZeros64(left)
 		left &= left - 1
-		ent.id, ent.shape, ent.claim, ent.epoch = ids[i], s.shape, s.claim, s.epoch
+		crowd[i] = ent
+		ent.shape, ent.claim, ent.epoch = s.shape, s.claim, s.epoch
 		ent.mine, ent.mentioned = model.mine, e.receives
 		ent.home, ent.row = e.pages.take(key, ent)
 		e.settleIn(ent, nil, 0)
@@ -60,7 +61,7 @@ func (e *Engine) enterCrowd(s *state, ids []ID, from uint64) []entity {
 	if s.source != nil && s.shape.marks == 0 {
 		s.source.live |= from // nothing is left to pull
 	}
-	e.entities.tally(&model, len(crowd))
+	e.entities.tally(&model, len(ids))
 	for i := range s.shape.parts {
 		for j := 0; j < len(taken) && s.shape.parts[i].lanes > 0; j++ {
 			e.pullRun(&taken[j], s.shape.parts[i].pageColumn(), s.columns[i], taken[j].mask(), true)

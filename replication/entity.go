@@ -128,7 +128,6 @@ type registry struct {
 	// reserved holds IDs that were needed before their entities were adopted.
 	reserved map[ecs.Entity]ID
 	owned    map[ecs.UserID]int
-	slab     []entity
 	next     ID
 	serial   uint32
 	count    int
@@ -178,25 +177,9 @@ func (r *registry) newID() ID {
 	}
 }
 
-// newEntities allocates in slabs, as a join makes thousands at once.
-func (r *registry) newEntities(n int) []entity {
-	const slab = 32
-	if n >= slab {
-		return make([]entity, n)
-	}
-	if len(r.slab) < n {
-		r.slab = make([]entity, slab)
-	}
-	entities := r.slab[:n]
-	r.slab = r.slab[n:]
-	return entities
-}
-
-func (r *registry) newEntity(id ID) *entity {
-	ent := &r.newEntities(1)[0]
-	ent.id = id
-	return ent
-}
+// newEntity allocates each by itself. In a slab, one that stayed would hold the
+// memory of all that had gone, and a session with churn would grow for hours.
+func (r *registry) newEntity(id ID) *entity { return &entity{id: id} }
 
 // list makes an entity known by its ID, and counts it.
 func (r *registry) list(ent *entity) {

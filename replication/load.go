@@ -265,8 +265,8 @@ func (e *Engine) installPage(page *loadedPage) {
 		s.claim = run.Claim
 		if ids := page.ids[s.row:][:run.Rows]; e.plain(s) && e.strangers(ids) {
 			crowd := e.enterCrowd(s, ids, (1<<run.Rows-1)<<s.row)
-			for i := range crowd {
-				e.markLoaded(&crowd[i])
+			for _, ent := range crowd[:len(ids)] {
+				e.markLoaded(ent)
 			}
 			s.row += uint8(run.Rows)
 			continue
