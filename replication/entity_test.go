@@ -23,7 +23,7 @@ func TestAnEntityThatStaysHoldsNoMemoryOfThoseThatCameWithIt(t *testing.T) {
 		if i%8 != 0 {
 			ent := host.entities.byLocal(local)
 			gone = append(gone, weak.Make(ent), weak.Make(guest.entities.byID(ent.id)))
-			host.Engine.world.Remove(local)
+			host.world.Remove(local)
 			s.run(1)
 		}
 	}
