@@ -2,24 +2,20 @@ package recoverable
 
 import (
 	"bytes"
-	"flag"
 	"math/rand/v2"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/internal/golden"
 	"github.com/tandem/tandem/recoverable/internal/election"
 	"github.com/tandem/tandem/replication"
 	"github.com/tandem/tandem/snapshot"
 	"github.com/tandem/tandem/transport"
 )
-
-var update = flag.Bool("update", false, "rewrite the golden files")
 
 func sampleIdentity() identity { return must(identityFromSeed(bytes.Repeat([]byte{7}, 32))) }
 
@@ -86,54 +82,41 @@ func sampleNode() *election.Node {
 	return node
 }
 
-// golden checks that data is what this format has always been, and returns that.
-func golden(t *testing.T, name string, data []byte) []byte {
-	t.Helper()
-	path := filepath.Join("testdata", name+".golden")
-	if *update {
-		if err := os.WriteFile(path, data, 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	want := must(os.ReadFile(path))
-	if !bytes.Equal(data, want) {
-		t.Errorf("%s has changed, so it needs a new version:\n got %x\nwant %x", name, data, want)
-	}
-	return want
-}
-
 func TestIdentityFileAlwaysGivesTheSameUser(t *testing.T) {
-	p := Profile{identity: must(parseIdentity(golden(t, "identity", sampleIdentity().file())))}
+	golden.Check(t, "identity", int(identityFormat.Version), sampleIdentity().file())
+	p := Profile{identity: must(parseIdentity(golden.Read(t, "identity", 1)))}
 	key := p.Key()
-	golden(t, "user", append([]byte(p.User()+"\n"), key[:]...))
+	golden.Check(t, "user", 1, append([]byte(p.User()+"\n"), key[:]...))
 }
 
 func TestTicketFormat(t *testing.T) {
-	got := must(parseTicket(golden(t, "ticket", must(sampleTicket().file()))))
+	golden.Check(t, "ticket", int(ticketFormat.Version), must(sampleTicket().file()))
+	got := must(parseTicket(golden.Read(t, "ticket", 1)))
 	if !reflect.DeepEqual(got, sampleTicket()) {
 		t.Errorf("read %#v", got)
 	}
 }
 
 func TestSessionKeyFormat(t *testing.T) {
-	golden(t, "key2", must(keyFile(sampleKey(), 7777)))
-	if key, port, err := readKey(filepath.Join("testdata", "key2.golden")); key != sampleKey() || port != 7777 || err != nil {
+	golden.Check(t, "key", int(keyFormat.Version), must(keyFile(sampleKey(), 7777)))
+	if key, port, err := readKey(golden.Path("key", 2)); key != sampleKey() || port != 7777 || err != nil {
 		t.Errorf("the key reads with port %d and %v", port, err)
 	}
-	if key, _, err := readKey(filepath.Join("testdata", "key.golden")); key != sampleKey() || err != nil {
+	if key, _, err := readKey(golden.Path("key", 1)); key != sampleKey() || err != nil {
 		t.Error("read another key")
 	}
 }
 
 func TestSaveFormat(t *testing.T) {
-	save := must(parseSave(golden(t, "save", sampleSave())))
+	golden.Check(t, "save", saveVersion, sampleSave())
+	save := must(parseSave(golden.Read(t, "save", 1)))
 	if !reflect.DeepEqual(save.ledger, sampleLedger) || string(save.world) != "world" || save.session != sampleKey().Public() {
 		t.Errorf("read %+v", save)
 	}
 }
 
 func TestControlMessageFormat(t *testing.T) {
-	golden(t, "messages", slices.Concat(sampleMessages()...))
+	golden.Check(t, "messages", protocolVersion, slices.Concat(sampleMessages()...))
 }
 
 func TestSaveBodyIsRefusedWithTheCause(t *testing.T) {

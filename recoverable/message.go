@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/internal/protocol"
 	"github.com/tandem/tandem/recoverable/internal/election"
 	"github.com/tandem/tandem/snapshot"
 )
@@ -41,8 +42,7 @@ const (
 	kindSignal   = 14 // another guest's reply, as text
 )
 
-// protocolVersion covers the control messages and all that the engine sends.
-const protocolVersion = 1
+const protocolVersion = protocol.Version
 
 const (
 	// maxHello leaves room for a token and the rest.

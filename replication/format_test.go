@@ -3,28 +3,15 @@ package replication
 import (
 	"bytes"
 	"encoding/hex"
-	"flag"
-	"os"
 	"testing"
 
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/internal/golden"
+	"github.com/tandem/tandem/internal/protocol"
 	"github.com/tandem/tandem/snapshot"
 )
-
-var update = flag.Bool("update", false, "write the golden files; only for a new version of a format")
-
-func golden(t *testing.T, name string, got []byte) []byte {
-	t.Helper()
-	path := "testdata/" + name + ".golden"
-	if *update {
-		must(t, os.WriteFile(path, got, 0o600))
-	}
-	want, err := os.ReadFile(path)
-	must(t, err)
-	return want
-}
 
 // converse has a host and a guest say one of everything.
 func converse(t testing.TB) (s *star, host, guest *peer) {
@@ -58,9 +45,7 @@ func TestRecordsKeepTheirLayout(t *testing.T) {
 			got.WriteString(hex.EncodeToString(sent) + "\n")
 		}
 	}
-	if !bytes.Equal(got.Bytes(), golden(t, "conversation-1", got.Bytes())) {
-		t.Errorf("the wire format has changed:\n%s", got.Bytes())
-	}
+	golden.Check(t, "conversation", protocol.Version, got.Bytes())
 }
 
 func TestASavedWorldOfTheFirstVersionOpens(t *testing.T) {
@@ -72,9 +57,10 @@ func TestASavedWorldOfTheFirstVersionOpens(t *testing.T) {
 	s.run(1)
 	data, err := saver.Save(nil)
 	must(t, err)
+	golden.Check(t, "world", saveVersion, data)
 
 	s, host := newStar(t)
-	dropped, err := host.Load(golden(t, "world-1", data))
+	dropped, err := host.Load(golden.Read(t, "world", 1))
 	must(t, err)
 	red, blue := s.join("red one"), s.join("blue one")
 	s.run(5)

@@ -12,6 +12,8 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 	"pgregory.net/rapid"
+
+	"github.com/tandem/tandem/internal/golden"
 )
 
 func TestBlobHasItsGoldenBytes(t *testing.T) {
@@ -23,6 +25,7 @@ func TestBlobHasItsGoldenBytes(t *testing.T) {
 		"83"+"a090"+"a161c0"+"a1629201d2fffeee90"+ // Scores
 		"82"+"cf0000070000000001ca40800000"+"cf0000070000000002ca3e800000"+ // Threat
 		"c40f010000000eb20d7a7200000007ffff"+"c404c0000201") // When, Address
+	golden.Check(t, "blob", formatVersion, blobOf(t, p, sample()))
 	lanes, _ := lanesOf(p, sample())
 	equal(t, lanes, []uint32{
 		1, 1<<32 - 3, 0, 1 << 31, 1 << 31, 0, 0xc03fffff, 0x54442d18, 0x400921fb, // On to Double

@@ -12,7 +12,7 @@ import (
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
-const goldenSave = "testdata/save_v1.golden"
+const goldenSave = "testdata/save-1.golden"
 
 func readGolden(t testing.TB) []byte {
 	data, err := os.ReadFile(goldenSave)

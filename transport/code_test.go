@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tandem/tandem/internal/golden"
 	"github.com/tandem/tandem/internal/simnet"
 )
 
@@ -93,7 +94,7 @@ func TestACodeOfAnotherVersionSaysWhoMustUpdate(t *testing.T) {
 func TestAPassphraseHidesTheInvite(t *testing.T) {
 	invite := fixedInvite()
 	code := invite.LockedCode(must(NewPassphrase("open sesame", rand.NewChaCha8([32]byte{2}))))
-	golden(t, "locked-invite", code)
+	golden.Check(t, "locked-invite", protocolVersion, []byte(code+"\n"))
 	wantError(t, second(ParseInvite(code, game)), ErrPassphraseNeeded)
 	wantError(t, second(UnlockInvite(code, game, "Open sesame")), ErrWrongPassphrase)
 	wantError(t, second(UnlockInvite(code, "chess", "open sesame")), ErrOtherGame)
@@ -121,7 +122,7 @@ func TestStoredFormsReadBackAndRefuseDamage(t *testing.T) {
 		"invite":      {fixedInvite(), new(Invite)},
 	} {
 		data := must(c.value.MarshalBinary())
-		golden(t, name, hex.EncodeToString(data))
+		golden.Check(t, name, int(versionOf(data[0])), []byte(hex.EncodeToString(data)+"\n"))
 		check(t, c.into.UnmarshalBinary(data))
 		for i := range data {
 			flipped := slices.Clone(data)
@@ -133,7 +134,7 @@ func TestStoredFormsReadBackAndRefuseDamage(t *testing.T) {
 			t.Errorf("%s did not read back", name)
 		}
 	}
-	golden(t, "invite-code", fixedInvite().Code())
+	golden.Check(t, "invite-code", protocolVersion, []byte(fixedInvite().Code()+"\n"))
 }
 
 func TestSecretsPrintAsNothing(t *testing.T) {

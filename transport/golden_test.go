@@ -1,29 +1,14 @@
 package transport
 
 import (
-	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/tandem/tandem/internal/golden"
 	"github.com/tandem/tandem/internal/simnet"
 )
-
-var update = flag.Bool("update", false, "rewrite the golden files")
-
-func golden(t *testing.T, name, got string) {
-	t.Helper()
-	path := filepath.Join("testdata", name+".golden")
-	if *update {
-		check(t, os.WriteFile(path, []byte(got+"\n"), 0o644))
-	}
-	if want := strings.TrimSuffix(string(must(os.ReadFile(path))), "\n"); got != want {
-		t.Errorf("%s has changed; if the format has, raise protocolVersion:\n%s", path, got)
-	}
-}
 
 // The transcript holds every datagram of a short session, and its codes.
 func TestTheWireIsAsRecorded(t *testing.T) {
@@ -53,5 +38,5 @@ func TestTheWireIsAsRecorded(t *testing.T) {
 	guest.node.Cut()
 	must(guest.Dial(invite, 0))
 	lines = append(lines, "invite "+invite.Code(), "reply "+guest.await(2*time.Second, EventReply).Reply, fmt.Sprintf("introduction %x", introduction))
-	golden(t, "session", strings.Join(lines, "\n"))
+	golden.Check(t, "session", protocolVersion, []byte(strings.Join(lines, "\n")+"\n"))
 }

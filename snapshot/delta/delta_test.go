@@ -2,12 +2,14 @@ package delta
 
 import (
 	"bytes"
-	"encoding/hex"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"github.com/tandem/tandem/internal/bitio"
+	"github.com/tandem/tandem/internal/golden"
+	"github.com/tandem/tandem/internal/protocol"
 )
 
 // sample is a column and its baselines.
@@ -171,19 +173,11 @@ func TestFormatsStayAsDocumented(t *testing.T) {
 	var c Coder
 	c.StartEncoding(nil)
 	code(&c, []sample{s, s, s})
-	for name, format := range map[string]struct {
-		got  []byte
-		want string
-	}{
-		"line":  {written(0, 2, func(w *bitio.Writer) { Pack(w, s.now, s.Base, s.Near, s.slope) }), "975851520802"},
-		"steps": {written(0, 2, func(w *bitio.Writer) { Pack(w, s.now, s.Base, s.Base, 0) }), "011613ca07f40520b010"},
-		"whole": {written(0, 2, func(w *bitio.Writer) { PackWhole(w, s.now) }), "011613c9857bd8031892351c"},
-		"coded": {c.Finish(), "0dfe123ccf0dad797cb41575c175350180"},
-	} {
-		if got := hex.EncodeToString(format.got); got != format.want {
-			t.Errorf("%s is %s, want %s", name, got, format.want)
-		}
-	}
+	golden.Check(t, "columns", protocol.Version, fmt.Appendf(nil, "line %x\nsteps %x\nwhole %x\ncoded %x\n",
+		written(0, 2, func(w *bitio.Writer) { Pack(w, s.now, s.Base, s.Near, s.slope) }),
+		written(0, 2, func(w *bitio.Writer) { Pack(w, s.now, s.Base, s.Base, 0) }),
+		written(0, 2, func(w *bitio.Writer) { PackWhole(w, s.now) }),
+		c.Finish()))
 }
 
 func FuzzUnpack(f *testing.F) {

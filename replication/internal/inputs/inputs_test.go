@@ -3,18 +3,17 @@ package inputs
 import (
 	"bytes"
 	"testing"
-)
 
-var golden = []byte{1, 3, 0, 0, 0, 0xc1, 0, 0, 0, 2, 'b', 2, 0, 0, 2, 'a', 0}
+	"github.com/tandem/tandem/internal/golden"
+	"github.com/tandem/tandem/internal/protocol"
+)
 
 func TestABatchKeepsItsLayout(t *testing.T) {
 	var log Log
 	log.Add(Input{[]byte("a"), 64})
 	log.Add(Input{[]byte("b"), 128})
 	log.Add(Input{[]byte("b"), 193})
-	if got := log.AppendBatch(nil, 8); !bytes.Equal(got, golden) {
-		t.Errorf("got % x, want % x", got, golden)
-	}
+	golden.Check(t, "batch", protocol.Version, log.AppendBatch(nil, 8))
 }
 
 func TestEachInputIsRunOnceAndInOrderThroughLossAndRests(t *testing.T) {
@@ -58,9 +57,10 @@ func TestTheDelayThatAStallLeavesIsRemoved(t *testing.T) {
 }
 
 func FuzzQueue(f *testing.F) {
-	f.Add(golden, golden, uint8(3))
-	f.Add(golden, []byte{1, 0, 0, 0, 0x7f, 0, 0, 0, 0, 2, 'z', 0}, uint8(200))
-	f.Add([]byte{1, 0, 0, 0, 0x80, 0, 0, 0, 0, 0, 0}, golden[:12], uint8(0))
+	batch := golden.Read(f, "batch", protocol.Version)
+	f.Add(batch, batch, uint8(3))
+	f.Add(batch, []byte{1, 0, 0, 0, 0x7f, 0, 0, 0, 0, 2, 'z', 0}, uint8(200))
+	f.Add([]byte{1, 0, 0, 0, 0x80, 0, 0, 0, 0, 0, 0}, batch[:12], uint8(0))
 	f.Fuzz(func(t *testing.T, first, second []byte, ticks uint8) {
 		queue := NewQueue(1)
 		for _, batch := range [][]byte{first, second} {

@@ -1,12 +1,14 @@
 package stream
 
 import (
-	"encoding/hex"
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/tandem/tandem/internal/golden"
+	"github.com/tandem/tandem/internal/protocol"
 	"github.com/tandem/tandem/internal/short"
 	"github.com/tandem/tandem/snapshot/delta"
 )
@@ -366,24 +368,12 @@ func transcript(t testing.TB) (messages [][]byte) {
 }
 
 func TestWireFormatStaysAsDocumented(t *testing.T) {
-	var got []string
-	for _, message := range transcript(t) {
-		got = append(got, hex.EncodeToString(message))
+	names := []string{"seed", "probe", "coded, from an untaught model", "coded, from the model that that left", "packed", "first piece", "second piece", "ack", "drop"}
+	var got []byte
+	for i, message := range transcript(t) {
+		got = fmt.Appendf(got, "%s: %x\n", names[i], message)
 	}
-	want := []string{
-		"1303040302010201024a1017f4390000", // seed
-		"12",                               // probe
-		"80010004080c15d090b3c225",         // coded, from an untaught model
-		"800206877338",                     // coded, from the model that that left
-		"1003000000070302010201010600",     // packed
-		"110400000008030201002b1900020101857c0000004000000040000000400000004000000040", // two pieces
-		"110400000008030201002b1901000000400000004000000040000000c00100",
-		"150100040000000104", // ack
-		"140500000000",       // drop
-	}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %#v", got)
-	}
+	golden.Check(t, "pages", protocol.Version, got)
 }
 
 // FuzzReceiver gives a Receiver some of a true transcript, and then anything.
