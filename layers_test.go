@@ -4,6 +4,7 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -67,12 +68,30 @@ func TestPackagesImportOnlyFromTheRowsBelow(t *testing.T) {
 	}
 }
 
-func TestAGameLinksOnlyItsOwnECS(t *testing.T) {
+// notForGames holds the start of import paths that only the examples, the server and the tests may use.
+var notForGames = []string{
+	"github.com/hajimehoshi/", "github.com/ebitengine/",
+	module + "/internal/server", "github.com/prometheus/", "google.golang.org/protobuf", "golang.org/x/time/",
+	"go.uber.org/goleak", "pgregory.net/rapid",
+}
+
+func TestAGameLinksOnlyItsOwnECSAndNoEngineOrServer(t *testing.T) {
 	for binding := range bindings {
-		packages, err := exec.Command("go", "list", "-deps", ".", "./tandemtest", "./"+binding).Output()
+		out, err := exec.Command("go", "list", "-deps", ".", "./tandemtest", "./"+binding).Output()
 		check(t, err)
+		links := func(path string) bool { return strings.Contains(string(out), "\n"+path) }
 		for other, library := range bindings {
-			equal(t, "a game with "+binding+" links "+library, strings.Contains(string(packages), library), other == binding)
+			equal(t, "a game with "+binding+" links "+library, links(library), other == binding)
+		}
+		for _, path := range notForGames {
+			equal(t, "a game with "+binding+" links "+path, links(path), false)
 		}
 	}
+}
+
+// A requirement would raise a game's version of Ebitengine, even if nothing imported it.
+func TestTheModuleDoesNotRequireEbitengine(t *testing.T) {
+	file, err := os.ReadFile("go.mod")
+	check(t, err)
+	equal(t, "go.mod names Ebitengine", strings.Contains(string(file), "ebiten"), false)
 }
