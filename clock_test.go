@@ -11,6 +11,7 @@ import (
 	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/internal/short"
 	"github.com/tandem/tandem/internal/simnet"
+	"github.com/tandem/tandem/internal/simulated"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -74,7 +75,7 @@ func TestImpossibleRatesAndConditionsAreRefused(t *testing.T) {
 		tandem.WithConditions(tandem.Conditions{Loss: 5}),
 	} {
 		world := ecs.NewWorld()
-		_, err := tandem.Host(t.Context(), arche.Bind(&world), action, tandem.WithSimulation(simnet.New(1).AddNode(), nil), option)
+		_, err := tandem.Host(simulated.On(t.Context(), simnet.New(1).AddNode(), nil), arche.Bind(&world), action, option)
 		if err == nil {
 			t.Error("a session opened")
 		}

@@ -19,19 +19,22 @@ type (
 	// Synced keeps its owner's changes flowing. It implies Spawned.
 	Synced = ecs.Synced
 	// Recoverable makes it wait for an owner who drops. It implies Spawned only:
-	// its changes flow, and so come back, only if it is Synced too.
+	// its changes flow, and so come back, only if it is Synced too. Its fields,
+	// WhileAway, Reclaim and KeepFor, are described at [ecs.Recoverable].
 	Recoverable = ecs.Recoverable
-	// Placed matches, by a key, an entity that every peer loads by itself. It
+	// Placed matches, by its Key string, an entity that every peer loads by itself. It
 	// implies Spawned.
 	Placed = ecs.Placed
 	// Mine is kept by tandem on the entities that this peer may write.
 	Mine = ecs.Mine
-	// Owner is kept by tandem on every replicated entity. The host puts it on a
-	// new one to spawn that for a user, or for [Shared].
+	// Owner is kept by tandem on every replicated entity. Its User is who owns
+	// that, and Away is set while they are not connected. The host puts it on a
+	// new entity to spawn that for a user, or for [Shared].
 	Owner = ecs.Owner
 	// Viewer marks the entities from which their owner sees; see [WithSight].
 	Viewer = ecs.Viewer
-	// Priority sends an entity first when a link is too narrow for everything.
+	// Priority sends an entity more often, by its Weight, when a link is too
+	// narrow for everything. See [ecs.Priority].
 	Priority = ecs.Priority
 )
 

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tandem/tandem/internal/portmap"
 	"github.com/tandem/tandem/recoverable"
 	"github.com/tandem/tandem/transport"
-	"github.com/tandem/tandem/transport/portmap"
 )
 
 const (

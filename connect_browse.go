@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tandem/tandem/transport/lan"
-	"github.com/tandem/tandem/transport/rendezvous"
+	"github.com/tandem/tandem/internal/lan"
+	"github.com/tandem/tandem/internal/rendezvous"
 )
 
 // roomsRefresh is how often a Browser asks its server for the public rooms.
@@ -22,8 +22,8 @@ type Listing struct {
 	// Name is printable text of at most 64 bytes.
 	Name              string
 	Players, Capacity int
-	// Locked says that joining needs [WithPassphrase].
-	Locked bool
+	// NeedsPassphrase says that joining needs [WithPassphrase].
+	NeedsPassphrase bool
 }
 
 // Browser keeps a list of one game's sessions up to date, until Close. It is safe
@@ -49,7 +49,7 @@ func BrowseLAN(schema *Schema, options ...Option) (*Browser, error) {
 	if schema == nil {
 		return nil, errNoSchema
 	}
-	set, err := newSettings(schema.game, options)
+	set, err := newSettings(context.Background(), schema.game, options)
 	if err != nil {
 		return nil, err
 	}

@@ -3,10 +3,10 @@ package tandem
 import (
 	"fmt"
 
+	"github.com/tandem/tandem/internal/lan"
+	"github.com/tandem/tandem/internal/portmap"
+	"github.com/tandem/tandem/internal/rendezvous"
 	"github.com/tandem/tandem/transport"
-	"github.com/tandem/tandem/transport/lan"
-	"github.com/tandem/tandem/transport/portmap"
-	"github.com/tandem/tandem/transport/rendezvous"
 )
 
 // Errors about passphrases, servers, relays, routers and the LAN.

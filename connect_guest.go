@@ -6,8 +6,8 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/tandem/tandem/internal/rendezvous"
 	"github.com/tandem/tandem/transport"
-	"github.com/tandem/tandem/transport/rendezvous"
 )
 
 const (

@@ -1,9 +1,9 @@
 package tandem
 
 import (
+	"github.com/tandem/tandem/internal/lan"
+	"github.com/tandem/tandem/internal/rendezvous"
 	"github.com/tandem/tandem/transport"
-	"github.com/tandem/tandem/transport/lan"
-	"github.com/tandem/tandem/transport/rendezvous"
 )
 
 // hostSide is how a host's invite reaches players: locked, announced, registered.
@@ -42,12 +42,12 @@ func (c *connector) advertise() {
 		return
 	}
 	h.stale, h.published = false, true
-	session := lan.Session{Invite: invite.Code(), Game: c.game, Name: c.lanName, Capacity: c.party.Info().Players}
+	session := lan.Session{Invite: invite.Code(), Game: c.game, Name: c.lanName, Capacity: c.party.Info().Capacity}
 	if h.lock != nil {
 		session.Invite, session.Locked = invite.LockedCode(*h.lock), true
 	}
 	for _, user := range c.party.Users() {
-		if user.Presence != PresenceLeft {
+		if Presence(user.Presence) != PresenceLeft {
 			session.Players++
 		}
 	}

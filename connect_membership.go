@@ -84,7 +84,7 @@ func (m *membership) dial(invite transport.Invite) error {
 func (m *membership) fail(err error) {
 	m.waiting, m.failed, m.err = false, true, err
 	m.endpoint.Close(0, "")
-	m.config.Emit(recoverable.Event{Kind: recoverable.EventState, State: StateEnded})
+	m.config.Emit(recoverable.Event{Kind: recoverable.EventState, State: recoverable.Ended})
 	m.config.Emit(recoverable.Event{Kind: recoverable.EventEnded, Err: err})
 }
 
@@ -124,7 +124,7 @@ func (m *membership) State() State {
 	if m.failed {
 		return StateEnded
 	}
-	return m.Party.State()
+	return State(m.Party.State())
 }
 
 func (m *membership) Err() error { return cmp.Or(m.err, m.Party.Err()) }

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tandem/tandem/internal/lan"
+	"github.com/tandem/tandem/internal/rendezvous"
 	"github.com/tandem/tandem/transport"
-	"github.com/tandem/tandem/transport/lan"
-	"github.com/tandem/tandem/transport/rendezvous"
 )
 
 type connectSettings struct {

@@ -19,9 +19,9 @@ import (
 
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
+	"github.com/tandem/tandem/internal/rendezvous"
 	"github.com/tandem/tandem/internal/server"
 	"github.com/tandem/tandem/tandemtest"
-	"github.com/tandem/tandem/transport/rendezvous"
 )
 
 // A table is a server and its games, on loopback.
@@ -149,12 +149,12 @@ func TestWhatAGuestDoesBeforeItsRoomIsFoundIsKept(t *testing.T) {
 	tb := newTable(t)
 	host := tb.host(tandem.WithLobby())
 	guest := tb.sit(tb.tryJoin(host.code()))
-	user := guest.User()
+	user := guest.Me()
 	guest.world.NewEntity(ecs.ComponentID[Position](&guest.world), ecs.ComponentID[tandem.Synced](&guest.world))
 	check(t, errors.Join(guest.SetName("Ann"), guest.SetReady(true), guest.Send()))
 	equal(t, "progress", guest.Progress(), "calling the host")
 	tb.until(func() bool {
-		ann, _ := host.Lookup(user)
+		ann, _ := host.User(user)
 		return ann.Name == "Ann" && ann.Ready && host.Stats().Entities == 1
 	})
 }
@@ -200,10 +200,10 @@ func TestRoomCodeLeadsToEachNewHost(t *testing.T) {
 	code := first.code()
 	second := tb.join(code)
 	tb.until(func() bool { return len(first.Standbys()) == 1 })
-	check(t, first.HandOver(second.User()))
+	check(t, first.HandOver(second.Me()))
 	tb.until(func() bool { return second.code() != "" && first.State() == tandem.StatePlaying })
 	equal(t, "the successor's code", second.code(), code)
-	equal(t, "the host that it leads to", tb.join(code).Info().Host, second.User())
+	equal(t, "the host that it leads to", tb.join(code).Info().Host, second.Me())
 }
 
 func TestServerThatAnswersNonsenseIsNamed(t *testing.T) {

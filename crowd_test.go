@@ -16,7 +16,7 @@ func TestAJoinerHearsOfEachOfACrowdOnceAndBeforeTheWorldIsComplete(t *testing.T)
 	for i := range 500 {
 		spawner, health := []*Peer{host, ann}[i/100%2], Health{int32(i)}
 		entity := spawner.Spawn(health)
-		owners[entity], values[entity] = spawner.Session.User(), health
+		owners[entity], values[entity] = spawner.Session.Me(), health
 		if i%70 == 0 { // a gap in the IDs
 			spawner.Despawn(spawner.Spawn(health))
 		}

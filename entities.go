@@ -22,29 +22,35 @@ func (s *Session[E]) Entity(id NetworkID) (E, bool) {
 
 // Request asks for an entity. An [EventOwnerChanged] or an [EventDenied] answers,
 // even if the host changes meanwhile, unless the entity goes first.
-// Like Give and Release it may be called inside a query, and takes effect after
+// Like Give it may be called inside a query, and takes effect after
 // this tick's writes.
 func (s *Session[E]) Request(entity E) error {
 	return s.whileOpen(func() error { return s.engine.Request(ecs.Untyped(entity)) })
 }
 
-// Give hands one of this user's entities to another. The host can give any entity,
+// Give hands one of this user's entities to another, or releases it to [Shared]. The host can give any entity,
 // and its gift shows in [Owner] at once; [Mine] and the events follow in Send.
 func (s *Session[E]) Give(entity E, to UserID) error {
 	return s.whileOpen(func() error { return s.engine.Give(ecs.Untyped(entity), to) })
 }
 
-// Release hands one of this user's entities to the session: it gives it to [Shared].
-func (s *Session[E]) Release(entity E) error { return s.Give(entity, Shared) }
-
 // Visibility says who sees an entity besides its owner and the host. The zero
 // value hides it from all others.
-type Visibility = replication.Visibility
+type Visibility struct {
+	// Everyone shows it to all users.
+	Everyone bool
+	// Users see it.
+	Users []UserID
+	// Groups see it: each user who is in any of them. See [Session.SetGroups].
+	Groups []string
+	// Except hides it from these users, whatever the other fields say.
+	Except []UserID
+}
 
 // SetVisibility says who sees an entity, from this tick on. What is hidden is
 // never sent, so set it in the tick of the spawn. Only the host can.
 func (s *Session[E]) SetVisibility(entity E, v Visibility) error {
-	return s.whileOpen(func() error { return s.engine.SetVisibility(ecs.Untyped(entity), v) })
+	return s.whileOpen(func() error { return s.engine.SetVisibility(ecs.Untyped(entity), replication.Visibility(v)) })
 }
 
 // SetGroups says which groups, such as a team or a room, a user is in. Only the host can.

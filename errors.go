@@ -38,6 +38,7 @@ var (
 	ErrNoAnswer     = transport.ErrNoAnswer
 	ErrUpdateHere   = transport.ErrUpdateHere
 	ErrUpdateThere  = transport.ErrUpdateThere
+	ErrProfile      = recoverable.ErrProfile
 	ErrProfileInUse = recoverable.ErrProfileInUse
 	ErrDamaged      = recoverable.ErrDamaged
 	ErrNoTicket     = recoverable.ErrNoTicket

@@ -26,7 +26,7 @@ type Event[E comparable] struct {
 	// Code is for a player to pass on. An invite lets its bearer in.
 	Code    string
 	Path    string
-	Dropped []string
+	Omitted []string
 	Err     error
 
 	message envelope
@@ -53,7 +53,7 @@ func (e Event[E]) String() string {
 		add(true, "type", e.message.plan.Name())
 	}
 	add(e.Path != "", "path", strconv.Quote(e.Path))
-	add(len(e.Dropped) > 0, "dropped", fmt.Sprintf("%q", e.Dropped))
+	add(len(e.Omitted) > 0, "omitted", fmt.Sprintf("%q", e.Omitted))
 	if e.Err != nil {
 		add(true, "error", strconv.Quote(e.Err.Error()))
 	}
@@ -99,7 +99,7 @@ const (
 	// EventSaved says that the save at Path is on disk, or Err why it is not.
 	EventSaved
 	// EventLoaded says that the session was resumed from the save at Path, without
-	// the Dropped components and fields.
+	// the Omitted components and fields.
 	EventLoaded
 	// EventWarning reports, in Err, a failure that the session outlives. User is set
 	// if it is about one.
@@ -114,7 +114,7 @@ const (
 	EventDespawned
 	// EventOwnerChanged says that Entity has passed from Previous to User.
 	EventOwnerChanged
-	// EventDenied says that this peer's Request, Give or Release of Entity was
+	// EventDenied says that this peer's Request or Give of Entity was
 	// refused, and that User owns it.
 	EventDenied
 	// EventWorldComplete tells a guest that it holds the whole world.
@@ -222,8 +222,8 @@ var (
 
 func (s *Session[E]) emitFromParty(from recoverable.Event) {
 	event := Event[E]{
-		Kind: partyEvents[from.Kind], Reason: userReasons[from.Reason], State: from.State, Returning: from.Returning,
-		User: from.User.ID, Previous: from.Previous, Code: from.Reply, Path: from.Path, Dropped: from.Dropped, Err: from.Err,
+		Kind: partyEvents[from.Kind], Reason: userReasons[from.Reason], State: State(from.State), Returning: from.Returning,
+		User: from.User.ID, Previous: from.Previous, Code: from.Reply, Path: from.Path, Omitted: from.Dropped, Err: from.Err,
 	}
 	if event.Kind == EventInvite {
 		event.Code = from.Invite.Code()

@@ -73,8 +73,8 @@ func (s *Session[E]) CheckSpawn(hook func(by UserID, entity E) bool) {
 	s.engine.JudgeSpawns()
 }
 
-// Handover is a change of owner that a user has asked for. From or To may be [Shared].
-type Handover[E comparable] struct {
+// Transfer is a change of owner that a user has asked for. From or To may be [Shared].
+type Transfer[E comparable] struct {
 	Entity       E
 	By, From, To UserID
 	// Usual is the verdict without a hook: an owner may give and release, and anyone
@@ -82,8 +82,8 @@ type Handover[E comparable] struct {
 	Usual bool
 }
 
-// CheckHandover has the host judge each Request, and each guest's Give and Release.
-func (s *Session[E]) CheckHandover(hook func(Handover[E]) bool) { s.hooks.checkHandover = hook }
+// CheckTransfer has the host judge each Request, and each guest's Give.
+func (s *Session[E]) CheckTransfer(hook func(Transfer[E]) bool) { s.hooks.checkTransfer = hook }
 
 // hooks holds a session's hooks, and the calls of them that are due.
 type hooks[E comparable] struct {
@@ -91,7 +91,7 @@ type hooks[E comparable] struct {
 	due           []runner
 	running       bool
 	checkSpawn    func(UserID, E) bool
-	checkHandover func(Handover[E]) bool
+	checkTransfer func(Transfer[E]) bool
 }
 
 // runner makes the oldest call that is due on one component's hooks.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
-	"github.com/tandem/tandem/transport/rendezvous"
+	"github.com/tandem/tandem/internal/rendezvous"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

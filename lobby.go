@@ -8,12 +8,25 @@ import (
 	"github.com/tandem/tandem/transport"
 )
 
-// Info is what every peer knows about the session: its ID, its host, its player
-// limit and whether it is locked. It is zero until a guest has been let in.
-type Info = recoverable.Info
+// Info is what every peer knows about the session. It is zero until a guest has been let in.
+type Info struct {
+	// ID names the session for good. It is no secret, and admits nobody.
+	ID string
+	// Host is the user who hosts, or empty for a dedicated host.
+	Host UserID
+	// Capacity is the number of seats; see [WithPlayerLimit].
+	Capacity int
+	// Locked says that new users are turned away; see [Session.SetLocked].
+	Locked bool
+	// Lobby says that no match is on, even while [Session.State] tells of reconnecting.
+	Lobby bool
+}
 
 // Info returns the session's settings. An [EventLobby] says when they change.
-func (s *Session[E]) Info() Info { return s.party.Info() }
+func (s *Session[E]) Info() Info {
+	info := s.party.Info()
+	return Info{info.ID, info.Host, info.Capacity, info.Locked, info.Lobby}
+}
 
 // WithLobby starts a new session in [StateLobby], and not in [StatePlaying].
 func WithLobby() Option { return option(func(s *settings) { s.party.Lobby = true }) }
@@ -55,7 +68,7 @@ func (s *Session[E]) SetReady(ready bool) error { return s.party.SetReady(ready)
 func (s *Session[E]) AllReady() bool {
 	ready := false
 	for _, user := range s.party.Users() {
-		if user.Presence == PresenceConnected {
+		if user.Presence == recoverable.Connected {
 			if ready = user.Ready; !ready {
 				break
 			}

@@ -80,7 +80,7 @@ func TestAHostThatNobodyCouldSucceedIsToldToResumeFromASave(t *testing.T) {
 
 	_, err = tandem.Rejoin(context.Background(), arche.Bind(&worlds[0]), schema, append(options, profile)...)
 	failsWith(t, err, tandem.ErrNoTicket)
-	mentions(t, err, "hosted", "succeed", "WithSave")
+	mentions(t, err, "hosted", "succeed", "FromSave")
 }
 
 func TestAHostWhoseStandbyNeverTookOverIsToldToResumeFromASave(t *testing.T) {
@@ -90,7 +90,7 @@ func TestAHostWhoseStandbyNeverTookOverIsToldToResumeFromASave(t *testing.T) {
 	host.Rejoin()
 	b.Until(func() bool { return host.Session.State() == tandem.StateEnded })
 	failsWith(t, host.Session.Err(), tandem.ErrSessionGone)
-	mentions(t, host.Session.Err(), "hosted", "WithSave")
+	mentions(t, host.Session.Err(), "hosted", "FromSave")
 }
 
 func TestANewHostIsWarnedWhenTheWorldGoesWithTheLast(t *testing.T) {

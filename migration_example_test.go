@@ -26,7 +26,7 @@ func Example_hostMigration() {
 
 	host.Crash()
 	net.Run(2 * time.Second)
-	successor, _ := bob.Session.Lookup(bob.EventsOf(tandem.EventHostChanged)[0].User)
+	successor, _ := bob.Session.User(bob.EventsOf(tandem.EventHostChanged)[0].User)
 	fmt.Println(successor.Name, "hosts:", ann.Session.IsHost(), "and writes the enemy:", ann.Has(enemy, tandem.Mine{}))
 	fmt.Println("its seed, for Ann and for Bob:", tandemtest.Get[Mind](ann, enemy).Seed, tandemtest.Get[Mind](bob, enemy).Seed)
 	// Output:

@@ -80,7 +80,7 @@ func TestAGiftThatComesStraightBackIsStillAnswered(t *testing.T) {
 			}
 		}
 	}
-	check(t, ann.Session.Release(ann.Local(ball)))
+	check(t, ann.Session.Give(ann.Local(ball), tandem.Shared))
 	net.Settle()
 	equal(t, "changes of owner", len(ann.EventsOf(tandem.EventOwnerChanged)), 2)
 	ann.Expect(ball, tandem.Mine{})

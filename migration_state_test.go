@@ -175,7 +175,7 @@ func TestTheLobbyTheBansAndTheHistorySurviveTheHost(t *testing.T) {
 	b.follow(heir)
 	before.Host = heir.User()
 	equal(t, "info", heir.Session.Info(), before)
-	user, _ := heir.Session.Lookup(b.peers[2].User())
+	user, _ := heir.Session.User(b.peers[2].User())
 	equal(t, "ready", user.Ready, true)
 	equal(t, "waits out its time", heir.Has(brief), true)
 	b.Run(2 * time.Second)

@@ -16,6 +16,7 @@ import (
 	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/internal/short"
 	"github.com/tandem/tandem/internal/simnet"
+	"github.com/tandem/tandem/internal/simulated"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -221,7 +222,7 @@ func TestPlayGoesOnWhenTheSuccessorDiesDuringTheMigration(t *testing.T) {
 		b.peers[3].Expect(crate, Health{3})
 		equal(t, "writes its own", writes(b.peers[4], own), true)
 		for _, gone := range b.dead {
-			user, _ := b.peers[3].Session.Lookup(gone.User())
+			user, _ := b.peers[3].Session.User(gone.User())
 			equal(t, "presence", user.Presence, tandem.PresenceDropped)
 		}
 	}
@@ -440,7 +441,7 @@ func TestBehindRoutersTicketsFindTheNewHostAndTheKilledOneRejoins(t *testing.T) 
 	absent.crash()
 	m.run(7 * time.Second)
 	host.crash()
-	soonerThan(t, m.until(func() bool { return guests[2].eventOf(tandem.EventHostChanged).User == guests[0].User() }), 2*time.Second)
+	soonerThan(t, m.until(func() bool { return guests[2].eventOf(tandem.EventHostChanged).User == guests[0].Me() }), 2*time.Second)
 	m.run(5 * time.Second)
 	for _, p := range []*machine{absent, host} {
 		m.expectReturn(m.rejoin(p))
@@ -517,12 +518,12 @@ func TestALastSurvivorWhoIsNoStandbyHostsItsWorldAfresh(t *testing.T) {
 	check(t, last.Close())
 	m.run(time.Second)
 	var err error
-	last.Session, err = tandem.Host(t.Context(), arche.Bind(last.world), m.schema, tandem.WithSimulation(last.node, last.profile))
+	last.Session, err = tandem.Host(simulated.On(t.Context(), last.node, last.profile), arche.Bind(last.world), m.schema)
 	check(t, err)
 	m.until(func() bool { return last.invite != "" })
 	owned := func(p *machine) (xs []float32) {
 		for query := generic.NewFilter2[Position, tandem.Owner]().With(generic.T[tandem.Mine]()).Query(p.world); query.Next(); {
-			if at, owner := query.Get(); owner.User == p.User() {
+			if at, owner := query.Get(); owner.User == p.Me() {
 				xs = append(xs, at.X)
 			}
 		}
@@ -530,7 +531,7 @@ func TestALastSurvivorWhoIsNoStandbyHostsItsWorldAfresh(t *testing.T) {
 	}
 	equal(t, "its own", fmt.Sprint(owned(last)), "[2]")
 	path := m.saveOf(last)
-	m.hostOn(last.crash(), tandem.WithSave(path))
+	m.hostOn(last.crash(), tandem.FromSave(path))
 	m.untilPlaying(m.dial(ann, last.invite))
 	m.run(time.Second)
 	equal(t, "what each owns", fmt.Sprint(owned(ann), owned(last)), "[1] [2]")

@@ -23,7 +23,7 @@ const (
 	controlChannel, engineChannel, electionChannel = 0, 1, 2
 	frameRecords, frameAck                         = 1, 2
 	recordEntity, recordDespawn                    = 0, 3
-	recordHandover, recordCleared                  = 5, 8
+	recordTransfer, recordCleared                  = 5, 8
 	datagramAck, streamAck                         = 1, 0x15
 	syncedComponent                                = 3
 )
@@ -276,12 +276,12 @@ func TestAGuestCannotDrownTheOthersByPassingALargeEntityToAndFro(t *testing.T) {
 	m.Settle()
 	m.eve.Stalled = true
 	// Her spawn has named the chest, and her as user 0. These name the session and a stranger.
-	handOver := func(user ...byte) []byte {
-		return binary.AppendUvarint(append([]byte{recordHandover, 0}, user...), 1<<30)
+	transfer := func(user ...byte) []byte {
+		return binary.AppendUvarint(append([]byte{recordTransfer, 0}, user...), 1<<30)
 	}
-	m.eve.records(handOver(1, 0), handOver(2, 1, 'x'))
+	m.eve.records(transfer(1, 0), transfer(2, 1, 'x'))
 	// The one to the stranger is denied, and a denial tells at once who has the entity.
-	m.eve.records(slices.Repeat([][]byte{handOver(0), handOver(2), handOver(1), handOver(2)}, 150)...)
+	m.eve.records(slices.Repeat([][]byte{transfer(0), transfer(2), transfer(1), transfer(2)}, 150)...)
 	m.playsOn(25, func() {})
 	if changes := len(m.bob.EventsOf(tandem.EventOwnerChanged)); changes < 5 || !m.bob.Has(chest) {
 		t.Errorf("bob has seen %d changes of owner", changes)

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/internal/simulated"
 	"github.com/tandem/tandem/recoverable"
 	"github.com/tandem/tandem/replication"
 	"github.com/tandem/tandem/transport"
@@ -72,7 +73,7 @@ func open[E comparable](ctx context.Context, world ecs.Binding[E], schema *Schem
 	if err != nil {
 		return nil, err
 	}
-	set, err := newSettings(schema.game, options)
+	set, err := newSettings(ctx, schema.game, options)
 	if err != nil {
 		return nil, err
 	}
@@ -111,9 +112,13 @@ func open[E comparable](ctx context.Context, world ecs.Binding[E], schema *Schem
 	return s, nil
 }
 
-func newSettings(game string, options []Option) (*settings, error) {
+func newSettings(ctx context.Context, game string, options []Option) (*settings, error) {
 	set := &settings{}
 	set.transport.Game, set.party.Game, set.party.Rand = game, game, rand.Reader
+	if machine, ok := simulated.Of(ctx); ok {
+		set.transport.Network, set.profile, set.stunChosen = machine.Network, machine.Profile, true
+		set.party.Rand, set.party.Inline = machine.Network.Rand(), true
+	}
 	for _, option := range options {
 		if option.apply == nil {
 			continue

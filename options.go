@@ -130,13 +130,3 @@ func setDistance(setting *float32, distance float32) error {
 func WithSockets(open func(local netip.AddrPort) (net.PacketConn, error)) Option {
 	return option(func(s *settings) { s.transport.Sockets = open })
 }
-
-// WithSimulation runs the session on a simulated machine, with no socket,
-// goroutine or STUN server. Package tandemtest does this for a game's tests. The
-// caller keeps the profile; nil makes a new user.
-func WithSimulation(machine transport.Network, profile *recoverable.Profile) Option {
-	return option(func(s *settings) {
-		s.transport.Network, s.profile, s.stunChosen = machine, profile, true
-		s.party.Rand, s.party.Inline = machine.Rand(), true
-	})
-}

@@ -31,7 +31,7 @@ func TestRequestGiveAndReleaseTellBothSides(t *testing.T) {
 	expectOwner(ann.User(), "", ann)
 	check(t, ann.Session.Give(ann.Local(crate), bob.User()))
 	expectOwner(bob.User(), ann.User(), bob)
-	check(t, bob.Session.Release(bob.Local(crate)))
+	check(t, bob.Session.Give(bob.Local(crate), tandem.Shared))
 	expectOwner("", bob.User(), host)
 	check(t, host.Session.Request(host.Local(crate)))
 	expectOwner(host.User(), "", host)
@@ -69,7 +69,7 @@ func TestTheOldOwnersWritesInFlightNeverOverwriteTheNewOwners(t *testing.T) {
 	equal(t, "writes dropped", host.Session.Stats().BadWrites, 1)
 }
 
-func TestTheNewOwnerStartsFromTheWriteMadeWithTheHandover(t *testing.T) {
+func TestTheNewOwnerStartsFromTheWriteMadeWithTheTransfer(t *testing.T) {
 	net, host, ann, bob := trio(t)
 	net.SetLinks(badLink)
 	for _, giver := range []*Peer{ann, host} {
@@ -86,7 +86,7 @@ func TestTheNewOwnerStartsFromTheWriteMadeWithTheHandover(t *testing.T) {
 
 func TestOfTwoWhoAskAtOnceOneGetsItAndTheOtherIsTold(t *testing.T) {
 	net, host, ann, bob := trio(t)
-	host.Session.CheckHandover(func(tandem.Handover[ecs.Entity]) bool { return true })
+	host.Session.CheckTransfer(func(tandem.Transfer[ecs.Entity]) bool { return true })
 	crate := host.Spawn(Position{})
 	net.Settle()
 	check(t, ann.Session.Request(ann.Local(crate)))
@@ -97,15 +97,15 @@ func TestOfTwoWhoAskAtOnceOneGetsItAndTheOtherIsTold(t *testing.T) {
 	net.ExpectAgreement()
 }
 
-func TestThePolicyDecidesHandovers(t *testing.T) {
+func TestThePolicyDecidesTransfers(t *testing.T) {
 	net, host, ann, _ := trio(t)
-	var asked tandem.Handover[ecs.Entity]
-	host.Session.CheckHandover(func(h tandem.Handover[ecs.Entity]) bool { asked = h; return false })
+	var asked tandem.Transfer[ecs.Entity]
+	host.Session.CheckTransfer(func(h tandem.Transfer[ecs.Entity]) bool { asked = h; return false })
 	crate := host.Spawn(tandem.Owner{}, Position{})
 	net.Settle()
 	check(t, ann.Session.Request(ann.Local(crate)))
 	net.Settle()
-	equal(t, "the question", asked, tandem.Handover[ecs.Entity]{Entity: host.Local(crate), By: ann.User(), To: ann.User(), Usual: true})
+	equal(t, "the question", asked, tandem.Transfer[ecs.Entity]{Entity: host.Local(crate), By: ann.User(), To: ann.User(), Usual: true})
 	onlyEvent(t, ann, tandem.EventDenied)
 }
 
@@ -224,7 +224,7 @@ func TestARequestThatWouldRevealOwnerOnlyFieldsIsDeniedByDefault(t *testing.T) {
 	onlyEvent(t, ann, tandem.EventDenied)
 	ann.Expect(card, Hand{Cards: 1})
 
-	host.Session.CheckHandover(func(tandem.Handover[ecs.Entity]) bool { return true })
+	host.Session.CheckTransfer(func(tandem.Transfer[ecs.Entity]) bool { return true })
 	check(t, ann.Session.Request(ann.Local(card)))
 	net.Settle()
 	ann.Expect(card, Hand{1, 2, "ace"})

@@ -93,7 +93,7 @@ func TestAnEntityOfTheMapKeepsAComponentThatIsNewerThanTheSave(t *testing.T) {
 	check(t, saver.Session.Save(path))
 
 	net := tandemtest.New(t, arche.ECS, schema)
-	host := net.Host(tandem.WithSave(path))
+	host := net.Host(tandem.FromSave(path))
 	host.Spawn(tandem.Placed{Key: "door"}, Health{10}, Colour{7})
 	guest := net.Join()
 	net.Settle()

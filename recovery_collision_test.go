@@ -41,7 +41,7 @@ func TestARejoinBeforeTheLossIsNoticedFollowsThePolicy(t *testing.T) {
 			partOf[Position](second, avatar).X = 2
 			m.run(time.Second)
 			equal(t, "position", partOf[Position](host, avatar).X, 2)
-			equal(t, "told", toldOf(host.events, second.User()), "dropped replaced, returned")
+			equal(t, "told", toldOf(host.events, second.Me()), "dropped replaced, returned")
 		})
 	}
 	t.Run("always collide", func(t *testing.T) {
@@ -50,7 +50,7 @@ func TestARejoinBeforeTheLossIsNoticedFollowsThePolicy(t *testing.T) {
 		m.run(pastTimeout)
 		m.expectReturn(m.rejoin(first.crash()))
 		equal(t, "owned", first.owns(avatar), true)
-		equal(t, "told", toldOf(host.events, first.User()), "collision, refused, dropped timeout, returned")
+		equal(t, "told", toldOf(host.events, first.Me()), "collision, refused, dropped timeout, returned")
 	})
 }
 
@@ -70,7 +70,7 @@ func TestARunningGameThatReconnectsNeverCollidesWithItself(t *testing.T) {
 	m.run(pastTimeout)
 	ann.node.Heal()
 	m.expectReturn(ann)
-	equal(t, "told", toldOf(host.events, ann.User()), "joined, dropped timeout, returned")
+	equal(t, "told", toldOf(host.events, ann.Me()), "joined, dropped timeout, returned")
 }
 
 func TestACopiedProfileIsRefusedWithTheCause(t *testing.T) {
@@ -83,7 +83,7 @@ func TestACopiedProfileIsRefusedWithTheCause(t *testing.T) {
 			m.run(time.Second)
 			equal(t, "the first plays on", first.State() == tandem.StatePlaying && first.owns(avatar), true)
 			equal(t, "the second's entities", second.Stats().Entities, 0)
-			equal(t, "told", toldOf(host.events, first.User()), "collision, refused")
+			equal(t, "told", toldOf(host.events, first.Me()), "collision, refused")
 		}
 	}
 }
@@ -111,9 +111,9 @@ func TestACopiedProfileCanBeAdmittedAsAnotherLastingUser(t *testing.T) {
 	for _, policy := range []tandem.CollisionPolicy{tandem.WatchOld, tandem.AlwaysCollide} {
 		m, host, first, second, avatar := twins(t, tandem.WithCollisionPolicy(policy), tandem.WithCollisionsAdmitted())
 		m.untilPlaying(m.rejoin(second))
-		alias := second.User()
-		equal(t, "the same ID", alias == first.User(), false)
-		equal(t, "told", toldOf(host.events, first.User())+"; "+toldOf(host.events, alias), "collision; joined")
+		alias := second.Me()
+		equal(t, "the same ID", alias == first.Me(), false)
+		equal(t, "told", toldOf(host.events, first.Me())+"; "+toldOf(host.events, alias), "collision; joined")
 		equal(t, "recovered", len(second.eventOf(tandem.EventRecovered).Entities), 0)
 		own := second.spawn(tandem.Recoverable{}, 2)
 
@@ -121,7 +121,7 @@ func TestACopiedProfileCanBeAdmittedAsAnotherLastingUser(t *testing.T) {
 		second.crash()
 		m.run(pastTimeout)
 		m.expectReturn(m.rejoin(second))
-		equal(t, "ID", second.User(), alias)
+		equal(t, "ID", second.Me(), alias)
 		equal(t, "each owns their own", second.owns(own) && first.owns(avatar) && !second.owns(avatar), true)
 
 		check(t, host.Ban(alias, ""))
@@ -134,5 +134,5 @@ func TestACopyOfTheHostsProfileNeverReplacesTheHost(t *testing.T) {
 	host, second := m.host(), m.add()
 	second.profile = host.profile.Copy()
 	m.expectEnd(m.dial(second, host.invite), tandem.ErrCollision)
-	equal(t, "told", toldOf(host.events, host.User()), "joined, collision, refused")
+	equal(t, "told", toldOf(host.events, host.Me()), "joined, collision, refused")
 }

@@ -35,7 +35,7 @@ func TestAHiddenEntityThatIsLoadedAndRemovedLeavesNoTraceOnTheWire(t *testing.T)
 		check(t, host.SetVisibility(card, tandem.Visibility{}))
 		path := m.saveOf(host)
 		m.sim.Tap(func(d simnet.Datagram) { sum = crc32.Update(sum, crc32.IEEETable, d.Data) })
-		check(t, m.tryHost(host.crash(), tandem.WithSave(path)))
+		check(t, m.tryHost(host.crash(), tandem.FromSave(path)))
 		card, _ = host.Entity(id)
 		host.world.RemoveEntity(card)
 		m.until(func() bool { return host.invite != "" })
@@ -97,7 +97,7 @@ func TestAnInviteTakesAGuestBackToAnOlderHost(t *testing.T) {
 	m.run(time.Second)
 	old.node.Cut()
 	m.until(func() bool {
-		return heir.IsHost() && guest.Info().Host == heir.User() && guest.State() == tandem.StatePlaying
+		return heir.IsHost() && guest.Info().Host == heir.Me() && guest.State() == tandem.StatePlaying
 	})
 	heir.crash()
 	old.node.Heal()
@@ -105,7 +105,7 @@ func TestAnInviteTakesAGuestBackToAnOlderHost(t *testing.T) {
 	equal(t, "state", guest.State(), tandem.StateReconnecting)
 	m.until(func() bool { return guest.Progress() == "asking to be let in" }) // to be refused once more
 	check(t, guest.Accept(old.invite))
-	equal(t, "host", m.untilPlaying(guest).Info().Host, old.User())
+	equal(t, "host", m.untilPlaying(guest).Info().Host, old.Me())
 }
 
 func anyStandby(tandem.UserID) bool { return true }

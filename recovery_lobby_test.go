@@ -49,7 +49,7 @@ func TestAReadyFlagOnItsWayDoesNotOutlastItsMatch(t *testing.T) {
 	net.Run(time.Second)
 	check(t, ann.Session.SetName("ann"))
 	net.Run(time.Second)
-	user, _ := host.Session.Lookup(ann.User())
+	user, _ := host.Session.User(ann.User())
 	equal(t, "ann", user, tandem.User{ID: ann.User(), Name: "ann", Presence: tandem.PresenceConnected})
 }
 
@@ -66,7 +66,7 @@ func TestANameAndAReadyFlagSurviveATimeoutAndACrash(t *testing.T) {
 	check(t, ann.Session.SetReady(true))
 	net.Run(time.Second)
 	for _, p := range []*Peer{ann, bob} {
-		user, _ := p.Session.Lookup(ann.User())
+		user, _ := p.Session.User(ann.User())
 		equal(t, "ann", user, tandem.User{ID: ann.User(), Name: "ann", Ready: true, Presence: tandem.PresenceConnected})
 	}
 }

@@ -2,6 +2,7 @@ package tandem_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/internal/simnet"
+	"github.com/tandem/tandem/internal/simulated"
 	"github.com/tandem/tandem/recoverable"
 	"github.com/tandem/tandem/tandemtest"
 )
@@ -53,16 +55,20 @@ func (m *machines) addOn(node *simnet.Node) *machine {
 	return p
 }
 
+func (p *machine) context() context.Context {
+	return simulated.On(context.Background(), p.node, p.profile)
+}
+
 // boot gives a machine a new world, and returns the options for its session.
 func (m *machines) boot(p *machine, options []tandem.Option) []tandem.Option {
 	world := ecs.NewWorld()
 	p.world, p.events, p.invite, p.reply = &world, nil, "", ""
-	return append(append([]tandem.Option{tandem.WithSimulation(p.node, p.profile)}, m.options...), options...)
+	return append(slices.Clone(m.options), options...)
 }
 
 func (m *machines) tryHost(p *machine, options ...tandem.Option) (err error) {
 	options = m.boot(p, append(options, tandem.WithListen(":7777")))
-	p.Session, err = tandem.Host(context.Background(), arche.Bind(p.world), m.schema, options...)
+	p.Session, err = tandem.Host(p.context(), arche.Bind(p.world), m.schema, options...)
 	return err
 }
 
@@ -79,7 +85,7 @@ func (m *machines) dial(p *machine, invite string, options ...tandem.Option) *ma
 	m.t.Helper()
 	options = m.boot(p, options)
 	var err error
-	p.Session, err = tandem.Join(context.Background(), arche.Bind(p.world), m.schema, invite, options...)
+	p.Session, err = tandem.Join(p.context(), arche.Bind(p.world), m.schema, invite, options...)
 	check(m.t, err)
 	return p
 }
@@ -93,7 +99,7 @@ func (m *machines) rejoin(p *machine) *machine {
 	m.t.Helper()
 	options := m.boot(p, nil)
 	var err error
-	p.Session, err = tandem.Rejoin(context.Background(), arche.Bind(p.world), m.schema, options...)
+	p.Session, err = tandem.Rejoin(p.context(), arche.Bind(p.world), m.schema, options...)
 	check(m.t, err)
 	return p
 }
@@ -155,7 +161,7 @@ func (m *machines) untilPlaying(p *machine) *machine {
 func (m *machines) expectReturn(p *machine) {
 	m.t.Helper()
 	p.events = nil
-	took := m.until(func() bool { check(m.t, p.Err()); return toldOf(p.events, p.User()) == "returned" })
+	took := m.until(func() bool { check(m.t, p.Err()); return toldOf(p.events, p.Me()) == "returned" })
 	if took > 2*time.Second || p.State() != tandem.StatePlaying {
 		m.t.Errorf("the guest is %v after %v", p.State(), took)
 	}

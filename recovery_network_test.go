@@ -1,7 +1,6 @@
 package tandem_test
 
 import (
-	"context"
 	"testing"
 	"time"
 
@@ -50,7 +49,7 @@ func TestBehindRoutersAGuestIsBackWithinTwoSeconds(t *testing.T) {
 func TestWhereNoPathIsLeftNewCodesBringBackTheSameUser(t *testing.T) {
 	for _, restarted := range []bool{false, true} {
 		m, host, ann, avatar := behindRouters(t)
-		user := ann.User()
+		user := ann.Me()
 		ann.reply = ""
 		ann.node.Move()
 		if restarted {
@@ -60,7 +59,7 @@ func TestWhereNoPathIsLeftNewCodesBringBackTheSameUser(t *testing.T) {
 		equal(t, "progress", ann.Progress(), "waiting for the host to accept the reply")
 		check(t, host.Accept(ann.reply))
 		m.expectReturn(ann)
-		equal(t, "the same user and entities", ann.User() == user && ann.owns(avatar), true)
+		equal(t, "the same user and entities", ann.Me() == user && ann.owns(avatar), true)
 	}
 }
 
@@ -138,7 +137,7 @@ func TestAHostsSleepExpiresNothing(t *testing.T) {
 	m.expectReturn(ann)
 	m.expectReturn(m.rejoin(bob))
 	equal(t, "owned", bob.owns(avatar), true)
-	equal(t, "told", toldOf(host.events, bob.User()), "joined, dropped timeout, returned")
+	equal(t, "told", toldOf(host.events, bob.Me()), "joined, dropped timeout, returned")
 }
 
 func TestARejoinWaitsForAHostThatIsLoading(t *testing.T) {
@@ -161,7 +160,7 @@ func TestAStaleTicketSaysThatTheSessionIsGone(t *testing.T) {
 
 	bob := m.add()
 	options := m.boot(bob, nil)
-	_, err := tandem.Rejoin(context.Background(), arche.Bind(bob.world), schema, options...)
+	_, err := tandem.Rejoin(bob.context(), arche.Bind(bob.world), schema, options...)
 	failsWith(t, err, tandem.ErrNoTicket)
 }
 

@@ -46,7 +46,7 @@ func toldOf(events []Event, user tandem.UserID) string {
 }
 
 func presenceOf(p *Peer, user tandem.UserID) string {
-	u, _ := p.Session.Lookup(user)
+	u, _ := p.Session.User(user)
 	return strings.TrimSpace(fmt.Sprint(u.Presence, " ", u.Reason))
 }
 

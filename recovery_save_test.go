@@ -61,9 +61,9 @@ func TestGuestsComeBackByThemselvesToAHostThatLoadedItsSave(t *testing.T) {
 	host.spawn(tandem.Recoverable{}, 52)
 	m.run(time.Second)
 	bob.crash()
-	m.hostOn(host.crash(), tandem.WithSave(path))
+	m.hostOn(host.crash(), tandem.FromSave(path))
 	equal(t, "loaded", host.eventOf(tandem.EventLoaded).Path, path)
-	equal(t, "the host is told", toldOf(host.events, host.User()), "returned")
+	equal(t, "the host is told", toldOf(host.events, host.Me()), "returned")
 	equal(t, "the host recovered", len(host.eventOf(tandem.EventRecovered).Entities), 2)
 	equal(t, "ann is away", partOf[tandem.Owner](host, anns).Away, true)
 
@@ -86,7 +86,7 @@ func TestASaveHoldsTheHistoryTheBansAndWhatWaits(t *testing.T) {
 	ann, bob, eve := m.join(host), m.join(host), m.join(host)
 	lent := ann.spawn(tandem.Recoverable{WhileAway: tandem.UpForGrabs, Reclaim: true}, 1)
 	brief := ann.spawn(tandem.Recoverable{KeepFor: 4 * time.Second}, 2)
-	check(t, errors.Join(ann.SetName("ann"), ann.Close(), host.Ban(eve.User(), ""), host.SetLocked(true)))
+	check(t, errors.Join(ann.SetName("ann"), ann.Close(), host.Ban(eve.Me(), ""), host.SetLocked(true)))
 	m.run(time.Second)
 	entity, _ := bob.Entity(lent)
 	check(t, bob.Request(entity))
@@ -94,9 +94,9 @@ func TestASaveHoldsTheHistoryTheBansAndWhatWaits(t *testing.T) {
 	equal(t, "bob took it", bob.owns(lent), true)
 
 	path := m.saveOf(host)
-	m.hostOn(host.crash(), tandem.WithSave(path))
-	user, _ := host.Lookup(ann.User())
-	equal(t, "ann", user, tandem.User{ID: ann.User(), Name: "ann", Presence: tandem.PresenceLeft, Reason: tandem.ReasonQuit})
+	m.hostOn(host.crash(), tandem.FromSave(path))
+	user, _ := host.User(ann.Me())
+	equal(t, "ann", user, tandem.User{ID: ann.Me(), Name: "ann", Presence: tandem.PresenceLeft, Reason: tandem.ReasonQuit})
 	equal(t, "locked", host.Info().Locked, true)
 	equal(t, "kept", partOf[Position](host, brief) != nil, true)
 	m.run(2500 * time.Millisecond)
@@ -114,10 +114,10 @@ func TestAUserWhoJoinedAfterTheSaveComesBackAsNew(t *testing.T) {
 	ann.spawn(tandem.Recoverable{}, 1)
 	m.run(time.Second)
 	ann.events = nil
-	m.hostOn(host.crash(), tandem.WithSave(path))
+	m.hostOn(host.crash(), tandem.FromSave(path))
 	m.run(3 * time.Second)
-	equal(t, "the host is told", toldOf(host.events, ann.User()), "joined")
-	equal(t, "ann is told", toldOf(ann.events, ann.User()), "joined")
+	equal(t, "the host is told", toldOf(host.events, ann.Me()), "joined")
+	equal(t, "ann is told", toldOf(ann.events, ann.Me()), "joined")
 	equal(t, "entities", ann.Stats().Entities, 0)
 }
 
@@ -146,9 +146,9 @@ func TestASaveOpensAfterTheSchemaHasChanged(t *testing.T) {
 	path := m.saveOf(host)
 
 	m.schema = after
-	m.hostOn(host.crash(), tandem.WithSave(path))
+	m.hostOn(host.crash(), tandem.FromSave(path))
 	equal(t, "hero", *partOf[newHero](m.join(host), hero), newHero{Name: "Ann", Gold: 7})
-	equal(t, "dropped", fmt.Sprint(host.eventOf(tandem.EventLoaded).Dropped), "[Hero.Mana Pet]")
+	equal(t, "dropped", fmt.Sprint(host.eventOf(tandem.EventLoaded).Omitted), "[Hero.Mana Pet]")
 }
 
 func TestABadSaveIsRefusedWithTheCauseAndTheWorldIsUntouched(t *testing.T) {
@@ -164,7 +164,7 @@ func TestABadSaveIsRefusedWithTheCauseAndTheWorldIsUntouched(t *testing.T) {
 	}
 	refused := func(want error) {
 		t.Helper()
-		failsWith(t, m.tryHost(host.crash(), tandem.WithSave(path)), want)
+		failsWith(t, m.tryHost(host.crash(), tandem.FromSave(path)), want)
 		query := host.world.Query(ecs.All())
 		equal(t, "entities", query.Count(), 0)
 	}
@@ -196,7 +196,7 @@ func TestASaveWithoutItsKeyResumesUnderANewInvite(t *testing.T) {
 	check(t, os.Remove(path+".key"))
 
 	host.crash()
-	other := m.host(tandem.WithSave(path), tandem.WithoutMigration())
+	other := m.host(tandem.FromSave(path), tandem.WithoutMigration())
 	failsWith(t, other.eventOf(tandem.EventWarning).Err, tandem.ErrNoSessionKey)
 	equal(t, "the same invite", other.invite == old, false)
 	m.expectReturn(m.dial(ann.crash(), other.invite))
@@ -233,7 +233,7 @@ func TestAFailedSaveLeavesThePreviousOneWhole(t *testing.T) {
 	failsWith(t, m.saveTo(host, path), tandem.ErrSave)
 	equal(t, "state", host.State(), tandem.StatePlaying)
 	equal(t, "unchanged", bytes.Equal(fileAt(t, path), before), true)
-	m.hostOn(host.crash(), tandem.WithSave(path))
+	m.hostOn(host.crash(), tandem.FromSave(path))
 	equal(t, "invite", host.invite, invite)
 
 	check(t, host.Save(path))
@@ -247,7 +247,7 @@ func TestAKillAtAnyStepOfASaveLeavesASaveWithItsKey(t *testing.T) {
 	next, newInvite := m.saveOf(m.hostOn(host.crash())), host.invite
 	for _, step := range [][3]string{{next + ".key", path + ".key.next", oldInvite}, {next, path, newInvite}} {
 		check(t, os.Rename(step[0], step[1]))
-		m.hostOn(host.crash(), tandem.WithSave(path))
+		m.hostOn(host.crash(), tandem.FromSave(path))
 		equal(t, "invite", host.invite, step[2])
 	}
 }
@@ -291,9 +291,9 @@ func TestAHostThatLoadsItsSaveTakesItsOldPort(t *testing.T) {
 	host := m.host() // on a port that it would not be given by chance
 	ann := m.join(host)
 	path := m.saveOf(host)
-	options := m.boot(host.crash(), []tandem.Option{tandem.WithSave(path)})
+	options := m.boot(host.crash(), []tandem.Option{tandem.FromSave(path)})
 	var err error
-	host.Session, err = tandem.Host(t.Context(), arche.Bind(host.world), m.schema, options...)
+	host.Session, err = tandem.Host(host.context(), arche.Bind(host.world), m.schema, options...)
 	check(t, err)
 	equal(t, "port", host.Diagnosis().Local[0].Port(), 7777)
 	m.expectReturn(ann)

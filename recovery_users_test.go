@@ -29,7 +29,7 @@ func joinAs(net *Network, name string) *Peer {
 
 func TestASeatIsKeptForAUserWhoMayStillReturn(t *testing.T) {
 	net, host, ann, _ := trio(t, tandem.WithPlayerLimit(3), tandem.WithReconnectFor(10*time.Second))
-	equal(t, "limit", ann.Session.Info().Players, 3)
+	equal(t, "limit", ann.Session.Info().Capacity, 3)
 	ann.Crash()
 	net.Run(pastTimeout)
 	endedWith(t, net, net.Join(), tandem.ErrFull)
@@ -149,7 +149,7 @@ func TestANameIsLimitedAndStaysText(t *testing.T) {
 		check(t, ann.Session.SetName(name))
 		eve := joinAs(net, name)
 		for _, id := range []tandem.UserID{ann.User(), eve.User()} {
-			user, _ := bob.Session.Lookup(id)
+			user, _ := bob.Session.User(id)
 			equal(t, "name", user.Name, want)
 		}
 	}
@@ -161,9 +161,9 @@ func TestAKickedUserNeedsTheInviteAndFindsTheirEntities(t *testing.T) {
 	ann := m.join(host)
 	avatar := ann.spawn(tandem.Recoverable{}, 1)
 	m.run(time.Second)
-	check(t, host.Kick(ann.User(), "calm\x1b down"))
+	check(t, host.Kick(ann.Me(), "calm\x1b down"))
 	m.expectEnd(ann, tandem.ErrKicked, "(calm down)")
-	equal(t, "told", toldOf(host.events, ann.User()), "joined, left kicked")
+	equal(t, "told", toldOf(host.events, ann.Me()), "joined, left kicked")
 
 	m.expectEnd(m.rejoin(ann.crash()), tandem.ErrKicked)
 	check(t, host.SetLocked(true))

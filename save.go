@@ -26,7 +26,7 @@ func (s *Session[E]) Save(path string) error {
 	return s.changeWorld(func() error { return s.party.Save(path) })
 }
 
-// WithSave makes [Host] resume the session saved at path. The old invite and
+// FromSave makes [Host] resume the session saved at path. The old invite and
 // tickets are valid again, and each user gets their entities back. Guests that are
 // still trying find the host by themselves if it has its old address, so it takes
 // its old port if that is free and [WithListen] names no other.
@@ -34,6 +34,6 @@ func (s *Session[E]) Save(path string) error {
 // Components and fields may have been added, removed or reordered since; an
 // [EventLoaded] lists what was dropped. If the save is refused, Host says why, and
 // the world is untouched.
-func WithSave(path string) Option {
+func FromSave(path string) Option {
 	return option(func(s *settings) { s.party.Load = path })
 }

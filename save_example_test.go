@@ -36,7 +36,7 @@ func ExampleSession_Save() {
 	}
 
 	tomorrow := ecs.NewWorld()
-	session = host(&tomorrow, tandem.WithSave(path))
+	session = host(&tomorrow, tandem.FromSave(path))
 	defer session.Close()
 	health := generic.NewMap[Health](&tomorrow)
 	for _, event := range session.Receive() {

@@ -13,6 +13,7 @@ import (
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/internal/simnet"
+	"github.com/tandem/tandem/internal/simulated"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -88,7 +89,7 @@ func TestTypesThatCannotTravelAreRefusedByName(t *testing.T) {
 // refusalOf returns what Host says of a schema that is faulty.
 func refusalOf(s *tandem.Schema) error {
 	world := ecs.NewWorld()
-	_, err := tandem.Host(context.Background(), arche.Bind(&world), s, tandem.WithSimulation(simnet.New(1).AddNode(), nil))
+	_, err := tandem.Host(simulated.On(context.Background(), simnet.New(1).AddNode(), nil), arche.Bind(&world), s)
 	return err
 }
 

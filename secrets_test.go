@@ -1,7 +1,6 @@
 package tandem_test
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"testing"
@@ -43,14 +42,14 @@ func rehost(m *machines, p *machine) {
 	options := m.boot(p.crash(), nil)
 	var err error
 	p.world, p.invite = world, ""
-	p.Session, err = tandem.Host(context.Background(), arche.Bind(world), m.schema, options...)
+	p.Session, err = tandem.Host(p.context(), arche.Bind(world), m.schema, options...)
 	check(m.t, err)
 	m.until(func() bool { return p.invite != "" })
 }
 
 func TestHostingAgainOnTheSameWorldRevealsNothing(t *testing.T) {
 	annOnly := func(ann *machine) tandem.Option {
-		return tandem.WithStandbys(func(user tandem.UserID) bool { return user == ann.User() })
+		return tandem.WithStandbys(func(user tandem.UserID) bool { return user == ann.Me() })
 	}
 	for name, c := range map[string]struct {
 		byGuest, standby bool
@@ -72,13 +71,13 @@ func TestHostingAgainOnTheSameWorldRevealsNothing(t *testing.T) {
 			m.dial(ann, host.invite)
 			bob := m.join(host)
 			m.run(time.Second)
-			check(t, host.SetGroups(bob.User(), "red"))
-			deal(m, host, 1, ann.User(), tandem.Visibility{}, false)
-			deal(m, host, 2, ann.User(), tandem.Visibility{}, true)
-			deal(m, host, 3, bob.User(), tandem.Visibility{}, false)
-			deal(m, host, 4, tandem.Shared, tandem.Visibility{Users: []tandem.UserID{ann.User(), bob.User()}}, true)
-			deal(m, host, 5, ann.User(), tandem.Visibility{Groups: []string{"red"}}, false)
-			shown := deal(m, host, 6, ann.User(), tandem.Visibility{}, false)
+			check(t, host.SetGroups(bob.Me(), "red"))
+			deal(m, host, 1, ann.Me(), tandem.Visibility{}, false)
+			deal(m, host, 2, ann.Me(), tandem.Visibility{}, true)
+			deal(m, host, 3, bob.Me(), tandem.Visibility{}, false)
+			deal(m, host, 4, tandem.Shared, tandem.Visibility{Users: []tandem.UserID{ann.Me(), bob.Me()}}, true)
+			deal(m, host, 5, ann.Me(), tandem.Visibility{Groups: []string{"red"}}, false)
+			shown := deal(m, host, 6, ann.Me(), tandem.Visibility{}, false)
 			m.run(time.Second)
 			check(t, host.SetVisibility(shown, tandem.Visibility{Everyone: true}))
 			m.run(time.Second)
@@ -106,7 +105,7 @@ func TestAPlacedEntityThatAGuestOnceSawStaysHiddenWhenItHosts(t *testing.T) {
 	ann := m.join(host)
 	chests := generic.NewMap3[Health, tandem.Placed, tandem.Synced](host.world)
 	chest := chests.NewWith(&Health{7}, &tandem.Placed{Key: "chest"}, &tandem.Synced{})
-	for _, rule := range []tandem.Visibility{{Users: []tandem.UserID{ann.User()}}, {}} {
+	for _, rule := range []tandem.Visibility{{Users: []tandem.UserID{ann.Me()}}, {}} {
 		check(t, host.SetVisibility(chest, rule))
 		m.run(time.Second)
 	}

@@ -38,22 +38,26 @@ type Session[E comparable] struct {
 }
 
 // State is what a game draws: a progress screen, the lobby, the match or a banner.
-type State = recoverable.State
+// Later releases may add states.
+type State uint8
 
 const (
 	// StateConnecting lasts until a guest first holds the whole world.
-	StateConnecting = recoverable.Connecting
+	StateConnecting State = State(recoverable.Connecting)
 	// StateLobby is the time before and between matches.
-	StateLobby = recoverable.Lobby
+	StateLobby State = State(recoverable.Lobby)
 	// StatePlaying is a match.
-	StatePlaying = recoverable.Playing
+	StatePlaying State = State(recoverable.Playing)
 	// StateReconnecting is a guest whose host is silent or lost.
-	StateReconnecting = recoverable.Reconnecting
+	StateReconnecting State = State(recoverable.Reconnecting)
 	// StateMigrating is a guest on its way from one host to the next.
-	StateMigrating = recoverable.Migrating
+	StateMigrating State = State(recoverable.Migrating)
 	// StateEnded is final. [Session.Err] says why.
-	StateEnded = recoverable.Ended
+	StateEnded State = State(recoverable.Ended)
 )
+
+// String returns the name in lower case.
+func (s State) String() string { return recoverable.State(s).String() }
 
 // Receive begins a tick. It brings the world up to date, runs the hooks, and
 // returns what has happened since the last call. The next call reuses the slice.
@@ -84,7 +88,7 @@ func (s *Session[E]) warnOfLateType() {
 // listHoldings completes each EventJoined, now that the world is as the game will find it.
 func (s *Session[E]) listHoldings() {
 	for i := range s.events.queued {
-		if event := &s.events.queued[i]; event.Kind == EventJoined && (s.IsHost() || event.User == s.User()) {
+		if event := &s.events.queued[i]; event.Kind == EventJoined && (s.IsHost() || event.User == s.Me()) {
 			for _, entity := range s.engine.Holdings(event.User) {
 				event.Entities = append(event.Entities, ecs.Typed[E](entity))
 			}
@@ -182,8 +186,8 @@ func (s *Session[E]) Err() error { return s.party.Err() }
 // IsHost reports whether this peer hosts.
 func (s *Session[E]) IsHost() bool { return s.party.IsHost() }
 
-// User returns the ID of this peer's user. A dedicated host has none.
-func (s *Session[E]) User() UserID { return s.party.User() }
+// Me returns the ID of this peer's user. A dedicated host has none.
+func (s *Session[E]) Me() UserID { return s.party.User() }
 
 // Tick returns the newest of the host's ticks that is known here.
 func (s *Session[E]) Tick() uint32 { return s.engine.Tick() }

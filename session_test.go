@@ -13,6 +13,7 @@ import (
 
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
+	"github.com/tandem/tandem/internal/simulated"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -34,7 +35,7 @@ func TestCallsAfterCloseSaySo(t *testing.T) {
 	check(t, ann.Session.Close())
 	check(t, ann.Session.Close())
 	failsWith(t, ann.Session.Send(), tandem.ErrEnded)
-	failsWith(t, ann.Session.Release(ann.Local(crate)), tandem.ErrEnded)
+	failsWith(t, ann.Session.Give(ann.Local(crate), tandem.Shared), tandem.ErrEnded)
 	failsWith(t, say.Send(ann.Session.ToHost(), Say{}), tandem.ErrEnded)
 	net.Run(100 * time.Millisecond)
 	equal(t, "last words", heard(host), "bye")
@@ -120,7 +121,7 @@ func TestAWorldThatIsUsedAgainHoldsEachEntityOnce(t *testing.T) {
 	m.run(time.Second)
 
 	var err error
-	ann.Session, err = tandem.Join(t.Context(), arche.Bind(ann.world), schema, host.invite, tandem.WithSimulation(ann.node, ann.profile))
+	ann.Session, err = tandem.Join(simulated.On(t.Context(), ann.node, ann.profile), arche.Bind(ann.world), schema, host.invite)
 	check(t, err)
 	m.run(2 * time.Second)
 	equal(t, "entities", [2]int{host.Stats().Entities, ann.world.Stats().Entities.Used}, [2]int{2, 2})
@@ -129,7 +130,7 @@ func TestAWorldThatIsUsedAgainHoldsEachEntityOnce(t *testing.T) {
 	check(t, host.Save(path))
 	check(t, host.End())
 	m.run(time.Second)
-	host.Session, err = tandem.Host(t.Context(), arche.Bind(host.world), schema, tandem.WithSimulation(host.node, host.profile), tandem.WithSave(path))
+	host.Session, err = tandem.Host(simulated.On(t.Context(), host.node, host.profile), arche.Bind(host.world), schema, tandem.FromSave(path))
 	check(t, err)
 	m.run(time.Second)
 	equal(t, "entities after a load", host.world.Stats().Entities.Used, 2)

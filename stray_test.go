@@ -59,7 +59,7 @@ func TestWritesThatAreAGamesRightAreNotWarnedOf(t *testing.T) {
 	net.Settle()
 
 	guest.Despawn(coin) // which the bag refers to
-	check(t, guest.Session.Release(guest.Local(gift)))
+	check(t, guest.Session.Give(guest.Local(gift), tandem.Shared))
 	guest.Update = func([]Event) {
 		tandemtest.Get[Body](guest, hero).X++   // corrected by the host
 		tandemtest.Get[Body](guest, bullet).X++ // simulated by each peer

@@ -1,7 +1,6 @@
 package tandem
 
 import (
-	"context"
 	"time"
 
 	"github.com/tandem/tandem/recoverable"
@@ -32,24 +31,27 @@ type User struct {
 }
 
 // Presence says whether a user is in the game.
-type Presence = recoverable.Presence
+type Presence uint8
 
 const (
 	// PresenceConnected is a user who is in the game.
-	PresenceConnected = recoverable.Connected
+	PresenceConnected Presence = Presence(recoverable.Connected)
 	// PresenceDropped is a user whose connection is lost, and whose seat is kept.
-	PresenceDropped = recoverable.Dropped
+	PresenceDropped Presence = Presence(recoverable.Dropped)
 	// PresenceLeft is a user with no seat, who is remembered and may return to a free one.
-	PresenceLeft = recoverable.Left
+	PresenceLeft Presence = Presence(recoverable.Left)
 )
+
+// String returns the name in lower case.
+func (p Presence) String() string { return recoverable.Presence(p).String() }
 
 // Users lists all whom the session remembers, this peer's user too, in the order
 // of their first arrival. It is cheap enough for every frame. Later changes leave
 // the slice as it is; do not change it yourself.
 func (s *Session[E]) Users() []User { return s.users.of(s.party.Users()) }
 
-// Lookup returns one of [Session.Users].
-func (s *Session[E]) Lookup(id UserID) (User, bool) {
+// User returns one of [Session.Users].
+func (s *Session[E]) User(id UserID) (User, bool) {
 	user, ok := s.party.Lookup(id)
 	return userOf(user), ok
 }
@@ -71,7 +73,7 @@ func (l *userList) of(source []recoverable.User) []User {
 }
 
 func userOf(u recoverable.User) User {
-	return User{u.ID, u.Name, u.Ready, u.Presence, userReasons[u.Reason]}
+	return User{u.ID, u.Name, u.Ready, Presence(u.Presence), userReasons[u.Reason]}
 }
 
 // Kick ends a user's connection, frees their seat and voids their ticket. Their
@@ -121,57 +123,3 @@ func WithReconnectFor(d time.Duration) Option {
 // one who has been away longest, whose entities go; but only once the time of
 // [WithReconnectFor] has passed for that one.
 func WithHistory(users int) Option { return option(func(s *settings) { s.party.History = users }) }
-
-// Applicant is someone who asks to join.
-type Applicant = recoverable.Applicant
-
-// WithAuthenticate has the host ask the game who each applicant is. The hook checks
-// the token of [WithToken] and returns the user's ID, printable text of at most 128
-// bytes, or an error whose text the applicant is shown.
-//
-// Each call runs on a goroutine of its own, so it may wait for a server but must
-// leave the world alone. Its context ends when the applicant goes, or after 30 s.
-// It is not asked again when a running game reconnects.
-func WithAuthenticate(hook func(ctx context.Context, applicant Applicant) (UserID, error)) Option {
-	return option(func(s *settings) { s.party.Authenticate = hook })
-}
-
-// WithToken gives a guest up to 16 KB for the host's [WithAuthenticate]. It travels
-// encrypted and is never stored, so [Rejoin] needs it too.
-func WithToken(token []byte) Option { return option(func(s *settings) { s.party.Token = token }) }
-
-// WithHostUser sets the ID of the host's own player, in a game with accounts.
-func WithHostUser(id UserID) Option { return option(func(s *settings) { s.party.User = id }) }
-
-// CollisionPolicy says what the host makes of a second connection with the ID of a
-// connected user. That may be a game restarted after a crash that the host has not
-// noticed yet, or a second player with a copy of the profile.
-type CollisionPolicy = recoverable.CollisionPolicy
-
-const (
-	// WatchOld is the default. It is a collision if the old connection answers
-	// within a window, and a reconnection if not. A game that is loading answers.
-	WatchOld = recoverable.WatchOld
-	// AlwaysReconnect lets the newcomer in. The old session ends with [ErrReplaced].
-	AlwaysReconnect = recoverable.AlwaysReconnect
-	// AlwaysCollide keeps the old connection until it ends or times out.
-	AlwaysCollide = recoverable.AlwaysCollide
-)
-
-// WithCollisionPolicy sets the host's policy. After a collision the host gets an
-// [EventCollision], and the newcomer's session ends with [ErrCollision].
-func WithCollisionPolicy(policy CollisionPolicy) Option {
-	return option(func(s *settings) { s.party.Collision = policy })
-}
-
-// WithCollisionWindow sets how long [WatchOld] watches. The default is 1 s. Keep it
-// above twice the longest round trip.
-func WithCollisionWindow(d time.Duration) Option {
-	return option(func(s *settings) { s.party.CollisionWindow = d })
-}
-
-// WithCollisionsAdmitted lets the newcomer of a collision in as another user, who
-// gets a new ID and none of the first one's entities.
-func WithCollisionsAdmitted() Option {
-	return option(func(s *settings) { s.party.AdmitCollisions = true })
-}

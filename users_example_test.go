@@ -70,7 +70,7 @@ func ExampleWithAuthenticate() {
 	}))
 	ann, eve := net.Join(tandem.WithToken([]byte("ann's token"))), net.Join()
 	net.Settle()
-	fmt.Println(ann.Session.User())
+	fmt.Println(ann.Session.Me())
 	fmt.Println(eve.Session.Err())
 	// Output:
 	// ann@example.org

@@ -49,12 +49,12 @@ func (g game[E]) AllowSpawn(user UserID, entity ecs.Entity) bool {
 	return g.hooks.checkSpawn == nil || g.hooks.checkSpawn(user, ecs.Typed[E](entity))
 }
 
-func (g game[E]) AllowHandover(h replication.Handover, usual bool) bool {
-	if g.hooks.checkHandover == nil {
+func (g game[E]) AllowTransfer(h replication.Transfer, usual bool) bool {
+	if g.hooks.checkTransfer == nil {
 		return usual
 	}
 	defer g.engine.WorldChanged()
-	return g.hooks.checkHandover(Handover[E]{ecs.Typed[E](h.Entity), h.By, h.From, h.To, usual})
+	return g.hooks.checkTransfer(Transfer[E]{ecs.Typed[E](h.Entity), h.By, h.From, h.To, usual})
 }
 
 // watcher turns what the engine says of one component into calls of its hooks.

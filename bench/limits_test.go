@@ -13,8 +13,10 @@ import (
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/tandem/tandem"
-	"github.com/tandem/tandem/replication"
 )
+
+// maxEntities is the limit in docs/limits.md.
+const maxEntities = 1 << 21
 
 // BenchmarkPastLimit goes past each limit that takes real memory to reach, and times
 // all peers together from an empty world to the refusal. Run it under GOMEMLIMIT.
@@ -46,7 +48,7 @@ func BenchmarkPastLimit(b *testing.B) {
 	}
 	past("Entities", 0, tandem.ErrLimit, func(a *arena) error {
 		if a.warning == nil {
-			populate(a.Host, replication.MaxEntities/16)
+			populate(a.Host, maxEntities/16)
 		}
 		return a.warning
 	})
@@ -72,7 +74,7 @@ func BenchmarkPastLimit(b *testing.B) {
 	})
 	past("QueuedForAPeer", 1, tandem.ErrProtocol, func(a *arena) error {
 		for range 8 {
-			if err := a.word.Send(a.Host.Session.ToUser(a.Clients[0].Session.User()), Word{megabyte}); err != nil {
+			if err := a.word.Send(a.Host.Session.ToUser(a.Clients[0].Session.Me()), Word{megabyte}); err != nil {
 				break
 			}
 		}

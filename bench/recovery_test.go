@@ -12,6 +12,7 @@ import (
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/internal/simnet"
+	"github.com/tandem/tandem/internal/simulated"
 )
 
 // pausedField gives every entity a velocity, as in BenchmarkJoin.
@@ -36,11 +37,11 @@ func newOutage(tb testing.TB) (o *outage, joinBytes int) {
 	o.net.Tap(func(d simnet.Datagram) { o.bytes += len(d.Data) })
 	unlimited := tandem.WithSendBudget(tandem.Unlimited)
 	var err error
-	o.host, err = tandem.Host(tb.Context(), arche.Bind(&hostWorld), schema, tandem.WithSimulation(o.net.AddNode(), nil), unlimited)
+	o.host, err = tandem.Host(simulated.On(tb.Context(), o.net.AddNode(), nil), arche.Bind(&hostWorld), schema, unlimited)
 	check(tb, err)
 	o.until(func() bool { return o.invite != "" })
 	o.clientNode = o.net.AddNode()
-	o.client, err = tandem.Join(tb.Context(), arche.Bind(&clientWorld), schema, o.invite, tandem.WithSimulation(o.clientNode, nil), unlimited)
+	o.client, err = tandem.Join(simulated.On(tb.Context(), o.clientNode, nil), arche.Bind(&clientWorld), schema, o.invite, unlimited)
 	check(tb, err)
 	return o, o.catchUp()
 }
@@ -78,7 +79,7 @@ func (o *outage) timeOutAndReturn() (bytes int) {
 	o.clientNode.Cut()
 	end := o.net.Elapsed() + 6*time.Second
 	o.until(func() bool { return o.net.Elapsed() >= end })
-	if user, _ := o.host.Lookup(o.client.User()); user.Presence != tandem.PresenceDropped {
+	if user, _ := o.host.User(o.client.Me()); user.Presence != tandem.PresenceDropped {
 		o.tb.Fatalf("the client is %v", user.Presence)
 	}
 	f := o.field
@@ -148,8 +149,7 @@ func BenchmarkLoad(b *testing.B) {
 		world, machine := ecs.NewWorld(), simnet.New(1).AddNode()
 		runtime.GC() // of the last op's world
 		start := time.Now()
-		host, err := tandem.Host(b.Context(), arche.Bind(&world), schema,
-			tandem.WithSimulation(machine, nil), tandem.WithHostUser(l.host.User()), tandem.WithSave(path))
+		host, err := tandem.Host(simulated.On(b.Context(), machine, nil), arche.Bind(&world), schema, tandem.WithHostUser(l.host.Me()), tandem.FromSave(path))
 		check(b, err)
 		host.Receive()
 		check(b, host.Send())

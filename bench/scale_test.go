@@ -166,12 +166,12 @@ func BenchmarkScaleEntities(b *testing.B) {
 	})
 	run("ReleaseAndDespawn", true, func(a *arena, p *rig.Peer, all []ecs.Entity) {
 		for i := 0; i < len(all); i += 2 {
-			check(a.tb, p.Session.Release(all[i]))
+			check(a.tb, p.Session.Give(all[i], tandem.Shared))
 			p.World.RemoveEntity(all[i+1])
 		}
 	})
 	run("OwnerKicked", true, func(a *arena, p *rig.Peer, _ []ecs.Entity) {
-		check(a.tb, a.Host.Session.Kick(p.Session.User(), ""))
+		check(a.tb, a.Host.Session.Kick(p.Session.Me(), ""))
 		a.Clients = nil
 	})
 }
@@ -222,7 +222,7 @@ func BenchmarkScalePlayers(b *testing.B) {
 	})
 	play("SpawnHiddenFromOne", true, func(a *arena, p *rig.Peer, _ ecs.Entity) {
 		if e := populate(a.Host, 1)[0]; a.Ticks()%10 == 0 {
-			check(a.tb, a.Host.Session.SetVisibility(e, tandem.Visibility{Everyone: true, Except: []tandem.UserID{p.Session.User()}}))
+			check(a.tb, a.Host.Session.SetVisibility(e, tandem.Visibility{Everyone: true, Except: []tandem.UserID{p.Session.Me()}}))
 		} else {
 			a.Host.World.RemoveEntity(e)
 		}
@@ -230,7 +230,7 @@ func BenchmarkScalePlayers(b *testing.B) {
 	play("Shout", true, func(a *arena, p *rig.Peer, _ ecs.Entity) { check(a.tb, a.word.Send(p.Session.ToAll(), Word{})) })
 	play("Whisper", false, func(a *arena, p *rig.Peer, _ ecs.Entity) {
 		for range 50 {
-			check(a.tb, a.word.Send(p.Session.ToUser(p.Session.User()), Word{}))
+			check(a.tb, a.word.Send(p.Session.ToUser(p.Session.Me()), Word{}))
 		}
 	})
 }

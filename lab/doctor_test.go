@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tandem/tandem/transport/portmap"
+	"github.com/tandem/tandem/internal/portmap"
 )
 
 func expectDoctor(t *testing.T, l *Lab, site string, flags []string, status int, phrases ...string) {

@@ -263,7 +263,7 @@ func (s *stamper) say(event, code string, lastHost tandem.UserID) {
 	}
 	for query := s.all.Query(&s.world); query.Next(); line.Entities++ {
 		value, owner := query.Get()
-		if owner.User == s.User() {
+		if owner.User == s.Me() {
 			line.Owned++
 		} else if (owner.User == "" || owner.User == lastHost) && int32(value.Milliseconds-line.Tick) < 0 {
 			line.Tick = value.Milliseconds

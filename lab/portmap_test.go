@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tandem/tandem/transport/portmap"
+	"github.com/tandem/tandem/internal/portmap"
 )
 
 // miniupnpd maps nothing for an address in a reserved range, as the lab's are, so

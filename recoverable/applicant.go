@@ -121,7 +121,7 @@ func (h *host) readHello(a *applicant, version byte, body []byte) {
 		h.turnAway(a, codeGuestOlder, "", transport.ErrUpdateThere)
 	case version > protocolVersion:
 		h.turnAway(a, codeGuestNewer, "", transport.ErrUpdateHere)
-	case err != nil || len(a.hello.Token) > MaxToken:
+	case err != nil || len(a.hello.Token) > maxToken:
 		h.refuse(a, codeFault, errNonsense.Error())
 	case a.hello.Game != h.config.Game:
 		h.refuse(a, codeOtherGame, "")
@@ -165,7 +165,7 @@ func (h *host) judge(v verdict) {
 	case v.err != nil:
 		h.turnAway(a, codeAuthentication, v.err.Error(), fmt.Errorf("%w: %w", ErrAuthentication, v.err))
 	case !validUserID(v.account):
-		h.refuse(a, codeAuthentication, fmt.Sprintf("Authenticate must return printable text of 1 to %d bytes", MaxUserID))
+		h.refuse(a, codeAuthentication, fmt.Sprintf("Authenticate must return printable text of 1 to %d bytes", maxUserID))
 	default:
 		a.account, a.step = v.account, proven
 	}

@@ -14,29 +14,29 @@ import (
 
 // What a zero in a [Config] means.
 const (
-	DefaultPlayers = 16
-	DefaultHistory = 50
-	// DefaultReconnectFor outlasts a router's restart.
-	DefaultReconnectFor = 2 * time.Minute
-	// DefaultJoinTimeout leaves people the time to pass a reply through a chat.
-	DefaultJoinTimeout = 10 * time.Minute
-	// DefaultRejoinTimeout is short, since a ticket needs no help from a person.
-	DefaultRejoinTimeout   = 15 * time.Second
-	DefaultCollisionWindow = time.Second
+	defaultPlayers = 16
+	defaultHistory = 50
+	// defaultReconnectFor outlasts a router's restart.
+	defaultReconnectFor = 2 * time.Minute
+	// defaultJoinTimeout leaves people the time to pass a reply through a chat.
+	defaultJoinTimeout = 10 * time.Minute
+	// defaultRejoinTimeout is short, since a ticket needs no help from a person.
+	defaultRejoinTimeout   = 15 * time.Second
+	defaultCollisionWindow = time.Second
 )
 
 const (
-	// MaxName is the length in bytes to which a user's name is cut.
-	MaxName = 64
-	// MaxUserID is the longest user ID, in bytes.
-	MaxUserID = 128
-	// MaxToken is the largest token, in bytes: room for a JWT or a store's ticket.
-	MaxToken = 16 << 10
+	// maxName is the length in bytes to which a user's name is cut.
+	maxName = 64
+	// maxUserID is the longest user ID, in bytes.
+	maxUserID = 128
+	// maxToken is the largest token, in bytes: room for a JWT or a store's ticket.
+	maxToken = 16 << 10
 	// MaxHistory bounds the history and the player limit, so that the list of
 	// users fits in one message.
 	MaxHistory = 2048
-	// MaxBans bounds the list of bans.
-	MaxBans = 4096
+	// maxBans bounds the list of bans.
+	maxBans = 4096
 )
 
 // CollisionPolicy says what a second connection with a connected user's ID is.
@@ -128,10 +128,10 @@ func (c *Config) Check() error {
 		problem = "a timeout or window is negative; use zero for the default"
 	case c.Collision > AlwaysCollide:
 		problem = fmt.Sprintf("there is no collision policy %d", c.Collision)
-	case len(c.Token) > MaxToken:
-		problem = fmt.Sprintf("the token has %d bytes; keep it within %d", len(c.Token), MaxToken)
+	case len(c.Token) > maxToken:
+		problem = fmt.Sprintf("the token has %d bytes; keep it within %d", len(c.Token), maxToken)
 	case c.User != "" && !validUserID(c.User):
-		problem = fmt.Sprintf("a user ID must be printable text of at most %d bytes", MaxUserID)
+		problem = fmt.Sprintf("a user ID must be printable text of at most %d bytes", maxUserID)
 	case c.User != "" && c.Dedicated:
 		problem = "a dedicated host has no player to give a user ID to"
 	default:
@@ -142,15 +142,15 @@ func (c *Config) Check() error {
 
 func (c Config) withDefaults() Config {
 	c.Name = cleanName(c.Name)
-	c.Players = cmp.Or(c.Players, DefaultPlayers)
-	c.History = max(cmp.Or(c.History, DefaultHistory), c.Players)
-	c.ReconnectFor = cmp.Or(c.ReconnectFor, DefaultReconnectFor)
-	c.CollisionWindow = cmp.Or(c.CollisionWindow, DefaultCollisionWindow)
+	c.Players = cmp.Or(c.Players, defaultPlayers)
+	c.History = max(cmp.Or(c.History, defaultHistory), c.Players)
+	c.ReconnectFor = cmp.Or(c.ReconnectFor, defaultReconnectFor)
+	c.CollisionWindow = cmp.Or(c.CollisionWindow, defaultCollisionWindow)
 	return c
 }
 
-func cleanName(name string) string { return printable.Line(name, MaxName) }
+func cleanName(name string) string { return printable.Line(name, maxName) }
 
 func validUserID(id ecs.UserID) bool {
-	return id != "" && printable.Line(string(id), MaxUserID) == string(id)
+	return id != "" && printable.Line(string(id), maxUserID) == string(id)
 }

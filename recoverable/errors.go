@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/tandem/tandem/replication"
+	"github.com/tandem/tandem/transport"
 )
 
 // Why a guest is refused, or its session ends. Match them with [errors.Is].
@@ -43,7 +44,7 @@ type unsucceeded struct{ error }
 func (u unsucceeded) Unwrap() error { return u.error }
 
 func (unsucceeded) Error() string {
-	return "tandem: this user hosted the last session, and nobody could succeed them, or is in reach; resume it from a save, with Host and WithSave"
+	return "tandem: this user hosted the last session, and nobody could succeed them, or is in reach; resume it from a save, with Host and FromSave"
 }
 
 // Errors about files.
@@ -58,9 +59,9 @@ var (
 
 // Errors about calls.
 var (
-	ErrConfig  = errors.New("tandem: bad setting")
-	ErrNotHost = replication.ErrNotHost
-	ErrNoUser  = replication.ErrNoUser
+	ErrConfig  = transport.ErrConfig
+	errNotHost = replication.ErrNotHost
+	errNoUser  = replication.ErrNoUser
 	ErrEnded   = errors.New("tandem: the session has ended; host or join another")
-	ErrLimit   = replication.ErrLimit
+	errLimit   = replication.ErrLimit
 )

@@ -97,12 +97,12 @@ const (
 	Dialling Progress = iota
 	// AwaitingHost has offered a reply, which the host must accept.
 	AwaitingHost
-	// Applying has reached the host, and waits to be let in.
-	Applying
-	// Loading is receiving the world.
-	Loading
-	// Complete is in the game.
-	Complete
+	// applying has reached the host, and waits to be let in.
+	applying
+	// loading is receiving the world.
+	loading
+	// complete is in the game.
+	complete
 )
 
 // String returns the step in words that a game can show.

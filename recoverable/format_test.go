@@ -32,7 +32,7 @@ func sampleTicket() Ticket {
 
 var (
 	sampleEntry  = entry{User{"ann", "Ann", true, Dropped, Timeout}, 3}
-	sampleInfo   = Info{ID: "session", Host: "bob", Players: 4, Locked: true, Round: 2}
+	sampleInfo   = Info{ID: "session", Host: "bob", Capacity: 4, Locked: true, Round: 2}
 	sampleLedger = ledger{
 		Clock: time.Minute, Lobby: true, Round: 2, Aliases: 1, Bans: []ecs.UserID{"eve"},
 		History: []record{{
@@ -131,7 +131,7 @@ func TestSaveBodyIsRefusedWithTheCause(t *testing.T) {
 }
 
 func TestLargestRosterFitsInAWelcome(t *testing.T) {
-	e := entry{User{ID: ecs.UserID(bytes.Repeat([]byte{'i'}, MaxUserID)), Name: string(bytes.Repeat([]byte{'n'}, MaxName))}, 1 << 31}
+	e := entry{User{ID: ecs.UserID(bytes.Repeat([]byte{'i'}, maxUserID)), Name: string(bytes.Repeat([]byte{'n'}, maxName))}, 1 << 31}
 	if _, err := marshal(nil, welcome{Users: slices.Repeat([]entry{e}, MaxHistory)}); err != nil {
 		t.Error(err)
 	}

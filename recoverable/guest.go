@@ -66,7 +66,7 @@ type guest struct {
 // key. The party takes it over, and closes it when it ends; after an error that
 // is left to the caller.
 func Join(config Config, endpoint *transport.Endpoint, profile *Profile, engine *replication.Engine, invite transport.Invite) (*Party, error) {
-	g := &guest{invite: invite, invited: true, deadline: cmp.Or(config.ConnectTimeout, DefaultJoinTimeout)}
+	g := &guest{invite: invite, invited: true, deadline: cmp.Or(config.ConnectTimeout, defaultJoinTimeout)}
 	// New codes bring back the same user, even one who was given another ID.
 	if ticket, err := profile.Ticket(config.Game); err == nil && ticket.credential.Session() == invite.Session() {
 		g.ticket = ticket
@@ -79,7 +79,7 @@ func Rejoin(config Config, endpoint *transport.Endpoint, profile *Profile, engin
 	if ticket.hosted && len(ticket.addrs) == 0 {
 		return nil, unsucceeded{ErrNoTicket}
 	}
-	g := &guest{ticket: ticket, deadline: cmp.Or(config.ConnectTimeout, DefaultRejoinTimeout)}
+	g := &guest{ticket: ticket, deadline: cmp.Or(config.ConnectTimeout, defaultRejoinTimeout)}
 	return g.start(config, endpoint, profile, engine)
 }
 
@@ -133,7 +133,7 @@ func (g *guest) accept(code string) error {
 	}
 	g.invite, g.invited = invite, true
 	// People are passing codes about, which takes longer than a reconnection.
-	g.deadline = max(g.deadline, g.clock+cmp.Or(g.config.ConnectTimeout, DefaultJoinTimeout))
+	g.deadline = max(g.deadline, g.clock+cmp.Or(g.config.ConnectTimeout, defaultJoinTimeout))
 	if g.greeted {
 		return nil // the invite is for the next dial, if this one comes to nothing
 	}
@@ -310,11 +310,11 @@ func (g *guest) lateError() error {
 func (g *guest) progress() Progress {
 	switch {
 	case g.conn != nil && !g.blip && g.whole:
-		return Complete
+		return complete
 	case g.conn != nil && !g.blip:
-		return Loading
+		return loading
 	case g.greeted:
-		return Applying
+		return applying
 	case g.reply != "" && g.reply == g.offered:
 		return AwaitingHost
 	}

@@ -48,7 +48,7 @@ func (noGame) Deliver(int, ecs.UserID, []byte, bool) error           { return ni
 func (noGame) RunHooks()                                             {}
 func (noGame) Spawned([]ecs.Entity, ecs.UserID)                      {}
 func (noGame) AllowSpawn(ecs.UserID, ecs.Entity) bool                { return true }
-func (noGame) AllowHandover(_ replication.Handover, usual bool) bool { return usual }
+func (noGame) AllowTransfer(_ replication.Transfer, usual bool) bool { return usual }
 
 // newTable starts a host named "host", and waits for its invite.
 func newTable(t *testing.T, config Config) *table { return newSeededTable(t, 1, config) }

@@ -374,7 +374,7 @@ func (h *host) publish(r *record) {
 func (h *host) publishInfo() {
 	public := h.key.Public()
 	info := Info{
-		ID: string(deriveUserID(public[:])), Host: h.user, Players: h.config.Players,
+		ID: string(deriveUserID(public[:])), Host: h.user, Capacity: h.config.Players,
 		Locked: h.ledger.Locked, Lobby: h.ledger.Lobby, Round: h.ledger.Round,
 	}
 	if info != h.info {

@@ -94,7 +94,7 @@ func (l *ledger) stalest(timeout time.Duration) *record {
 }
 
 func (l *ledger) valid() bool {
-	if len(l.History) > MaxHistory || len(l.Bans) > MaxBans || l.Clock < 0 {
+	if len(l.History) > MaxHistory || len(l.Bans) > maxBans || l.Clock < 0 {
 		return false
 	}
 	seen := make(map[ecs.UserID]bool, len(l.History))

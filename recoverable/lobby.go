@@ -7,7 +7,7 @@ import (
 	"github.com/tandem/tandem/ecs"
 )
 
-// SetName changes this user's name, which is made printable and cut to [MaxName].
+// SetName changes this user's name, which is made printable and cut to 64 bytes.
 func (p *Party) SetName(name string) error {
 	return p.wish(func(s *seat) { s.Name = cleanName(name) })
 }
@@ -26,7 +26,7 @@ func (p *Party) wish(change func(*seat)) error {
 	case p.host == nil:
 		return ErrEnded
 	case p.user == "":
-		return fmt.Errorf("%w: a dedicated host has no player", ErrNoUser)
+		return fmt.Errorf("%w: a dedicated host has no player", errNoUser)
 	default:
 		user, _ := p.Lookup(p.user)
 		wish := seat{user.Name, user.Ready, p.info.Round}
@@ -132,7 +132,7 @@ func (p *Party) Kick(user ecs.UserID, message string) error {
 	return p.asHost(func(h *host) error {
 		r := h.ledger.find(user)
 		if r == nil || user == h.user {
-			return fmt.Errorf("%w: %.200q is no guest's ID", ErrNoUser, user)
+			return fmt.Errorf("%w: %.200q is no guest's ID", errNoUser, user)
 		}
 		h.expel(r, codeKicked, message)
 		return nil
@@ -144,12 +144,12 @@ func (p *Party) Kick(user ecs.UserID, message string) error {
 func (p *Party) Ban(user ecs.UserID, message string) error {
 	return p.asHost(func(h *host) error {
 		if !validUserID(user) || user == h.user {
-			return fmt.Errorf("%w: %.200q is no guest's ID", ErrNoUser, user)
+			return fmt.Errorf("%w: %.200q is no guest's ID", errNoUser, user)
 		}
 		account := h.accountOf(user)
 		if !slices.Contains(h.ledger.Bans, account) {
-			if len(h.ledger.Bans) == MaxBans {
-				return fmt.Errorf("%w: there are %d bans; lift one, or replace the invite", ErrLimit, MaxBans)
+			if len(h.ledger.Bans) == maxBans {
+				return fmt.Errorf("%w: there are %d bans; lift one, or replace the invite", errLimit, maxBans)
 			}
 			h.ledger.Bans = append(h.ledger.Bans, account)
 			h.edits++

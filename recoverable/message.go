@@ -46,9 +46,9 @@ const protocolVersion = protocol.Version
 
 const (
 	// maxHello leaves room for a token and the rest.
-	maxHello = MaxToken + 4<<10
+	maxHello = maxToken + 4<<10
 	// maxSeat leaves room for a name.
-	maxSeat = 4 * MaxName
+	maxSeat = 4 * maxName
 	// maxReport leaves room for a path to every user.
 	maxReport = 10 * maxPaths
 )
@@ -212,5 +212,5 @@ func (e entry) valid() bool {
 
 func (i Info) valid() bool {
 	return validUserID(ecs.UserID(i.ID)) && (i.Host == "" || validUserID(i.Host)) &&
-		i.Players > 0 && i.Players <= MaxHistory
+		i.Capacity > 0 && i.Capacity <= MaxHistory
 }

@@ -141,7 +141,7 @@ func (s *storm) strike() {
 	case fault <= 1 && p.profile.ticket != nil:
 		s.living = slices.Delete(s.living, i, i+1)
 		if node := s.crash(p); fault == 0 || len(s.living) < 3 {
-			s.play(s.rejoin(node, p.profile, Config{ConnectTimeout: DefaultReconnectFor}))
+			s.play(s.rejoin(node, p.profile, Config{ConnectTimeout: defaultReconnectFor}))
 		}
 	case fault == 2:
 		_ = p.HandOver("") // if it can

@@ -36,7 +36,7 @@ func TestBadHelloIsRefusedWithTheCause(t *testing.T) {
 		{"another user's key", edited(func(h *hello) { h.Public = ann.profile.identity.public() }), ErrAuthentication},
 		{"another user's whole hello", edited(func(h *hello) { *h = tb.helloOf(ann) }), ErrAuthentication},
 		{"another game", edited(func(h *hello) { h.Game = "chess" }), transport.ErrOtherGame},
-		{"a huge token", edited(func(h *hello) { h.Token = make([]byte, MaxToken+1) }), transport.ErrProtocol},
+		{"a huge token", edited(func(h *hello) { h.Token = make([]byte, maxToken+1) }), transport.ErrProtocol},
 		{"a huge name", edited(func(h *hello) { h.Name = string(make([]byte, maxHello)) }), transport.ErrProtocol},
 		{"an older version", func(h hello) []byte { return encode(h, kindHello, protocolVersion-1) }, transport.ErrUpdateHere},
 		{"a newer version", func(hello) []byte { return []byte{kindHello, protocolVersion + 1, 0xff} }, transport.ErrUpdateThere},
@@ -103,7 +103,7 @@ func TestGuestThatSendsNonsenseIsDroppedAndTheRestPlayOn(t *testing.T) {
 	tb := newTable(t, Config{})
 	ann, eve := tb.join("ann"), tb.join("eve")
 	tb.forgetEvents()
-	send(eve.Conn(""), encode(Info{ID: "mine", Players: 1}, kindInfo))
+	send(eve.Conn(""), encode(Info{ID: "mine", Capacity: 1}, kindInfo))
 	tb.until(func() bool { return ann.last(EventDropped).Kind != 0 })
 	tb.expect(ann, "dropped eve fault")
 	wantErr(t, tb.host.last(EventWarning).Err, transport.ErrProtocol)
@@ -139,15 +139,15 @@ func TestHostCleansANameThatAGuestDidNot(t *testing.T) {
 
 func TestABanPastTheLimitIsRefused(t *testing.T) {
 	tb := newTable(t, Config{})
-	tb.host.host.ledger.Bans = make([]ecs.UserID, MaxBans)
-	wantErr(t, tb.host.Ban("one more", ""), ErrLimit, "lift one")
+	tb.host.host.ledger.Bans = make([]ecs.UserID, maxBans)
+	wantErr(t, tb.host.Ban("one more", ""), errLimit, "lift one")
 }
 
 func TestASavePastTheLimitIsRefused(t *testing.T) {
 	tb := newTable(t, Config{})
 	disk := &tb.host.disk
 	disk.writes = slices.Grow(disk.writes, maxWrites)[:maxWrites]
-	wantErr(t, tb.host.Save(filepath.Join(t.TempDir(), "save")), ErrLimit)
+	wantErr(t, tb.host.Save(filepath.Join(t.TempDir(), "save")), errLimit)
 }
 
 func TestAPeerThatReadsNoNewsIsDroppedAtTheLimit(t *testing.T) {

@@ -181,7 +181,7 @@ func (p *Party) State() State { return p.state }
 // Progress returns the step that connecting or reconnecting has reached.
 func (p *Party) Progress() Progress {
 	if p.guest == nil {
-		return Complete
+		return complete
 	}
 	return p.guest.progress()
 }
@@ -286,7 +286,7 @@ func (p *Party) asHost(do func(*host) error) error {
 	case p.host != nil:
 		return do(p.host)
 	case p.guest != nil:
-		return ErrNotHost
+		return errNotHost
 	}
 	return ErrEnded
 }

@@ -145,7 +145,7 @@ func TestSlowAuthenticateHoldsNobodyElseUp(t *testing.T) {
 	slow, stuck := tb.dial(Config{Name: "slow"}), tb.dial(Config{Name: "stuck"})
 	tb.run(10 * time.Second)
 	untilIn(tb.dial(Config{Name: "quick"}))
-	if slow.Progress() != Applying {
+	if slow.Progress() != applying {
 		t.Errorf("the slow guest is %q", slow.Progress())
 	}
 
@@ -176,7 +176,7 @@ func TestBadSettingsAreRefused(t *testing.T) {
 		"history":      {History: MaxHistory + 1},
 		"negative":     {ReconnectFor: -time.Second},
 		"policy":       {Collision: 9},
-		"token":        {Token: make([]byte, MaxToken+1)},
+		"token":        {Token: make([]byte, maxToken+1)},
 		"printable":    {User: "two\nlines"},
 		"dedicated":    {User: "ann", Dedicated: true},
 	} {

@@ -9,7 +9,7 @@ import (
 // User is what every peer knows about one user.
 type User struct {
 	ID ecs.UserID
-	// Name is printable, at most MaxName bytes long, and may be empty or shared.
+	// Name is printable, at most maxName bytes long, and may be empty or shared.
 	Name     string
 	Ready    bool
 	Presence Presence
@@ -64,10 +64,10 @@ type Info struct {
 	ID string
 	// Host is the user who hosts, or empty for a dedicated host.
 	Host ecs.UserID
-	// Players is the player limit.
-	Players int
-	Locked  bool
-	Lobby   bool
+	// Capacity is the player limit.
+	Capacity int
+	Locked   bool
+	Lobby    bool
 	// Round counts the returns to the lobby.
 	Round uint32
 }

@@ -42,7 +42,7 @@ type savedSession struct {
 func (p *Party) Save(path string) error {
 	return p.asHost(func(h *host) error {
 		if len(p.disk.writes) >= maxWrites {
-			return fmt.Errorf("%w: %d saves are still being written; wait for their events", ErrLimit, maxWrites)
+			return fmt.Errorf("%w: %d saves are still being written; wait for their events", errLimit, maxWrites)
 		}
 		h.noteAddrs()
 		body, err := appendLedger(nil, h.key.Public(), &h.ledger)

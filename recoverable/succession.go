@@ -129,7 +129,7 @@ func (p *Party) HandOver(to ecs.UserID) error {
 		heir := h.heir(to)
 		switch {
 		case p.user == "":
-			return fmt.Errorf("%w: a dedicated host has no player to stay as; close it to hand over", ErrNoUser)
+			return fmt.Errorf("%w: a dedicated host has no player to stay as; close it to hand over", errNoUser)
 		case heir == nil:
 			return ErrNoStandby
 		}

@@ -76,7 +76,7 @@ func (e *Engine) findCongestion() {
 
 // overdue reports whether the host holds so many letters that it must send them
 // before it takes more. That takes many floods at once, or a game that doesn't call Send.
-func (e *Engine) overdue() bool { return e.hosting && e.journal.messages.size() > MaxQueued/4 }
+func (e *Engine) overdue() bool { return e.hosting && e.journal.messages.size() > maxQueued/4 }
 
 // allowance returns how much to read from the peer in this tick.
 func (l *link) allowance() int {
@@ -86,8 +86,8 @@ func (l *link) allowance() int {
 	case e.overdue():
 		return 0
 	case e.congestion:
-		// All the reserves together must fit in what is left of MaxQueued.
-		left := min(reserve, MaxQueued/2/len(e.links)) - l.drawn
+		// All the reserves together must fit in what is left of maxQueued.
+		left := min(reserve, maxQueued/2/len(e.links)) - l.drawn
 		return min(trickle+max(left, 0), recordsFromGuest)
 	}
 	return recordsFromGuest

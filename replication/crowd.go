@@ -27,7 +27,7 @@ func (e *Engine) strangers(ids []ID) bool {
 			return false
 		}
 	}
-	return e.entities.count+len(ids) <= MaxEntities
+	return e.entities.count+len(ids) <= maxEntities
 }
 
 // enterCrowd makes plain strangers with the values in some rows of s. The world

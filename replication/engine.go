@@ -29,7 +29,7 @@ var (
 	ErrNotHost       = errors.New("tandem: only the host can do that")
 	ErrNotOwner      = errors.New("tandem: only the entity's owner or the host can do that")
 	ErrNoUser        = errors.New("tandem: no such user is here; see the session's list of users for who is connected")
-	ErrOwnerWritten  = errors.New("tandem: the game wrote to an entity's Owner, which is undone; use Give, Request or Release")
+	ErrOwnerWritten  = errors.New("tandem: the game wrote to an entity's Owner, which is undone; use Give or Request")
 	ErrLimit         = errors.New("tandem: over a limit")
 	ErrClamped       = errors.New("tandem: a value was clamped")
 	ErrProtocol      = errors.New("tandem: the peer sent nonsense")
@@ -174,9 +174,6 @@ func New(config Config) (*Engine, error) {
 
 // SetMembers names who is told about links. Call it before the first Receive.
 func (e *Engine) SetMembers(m Members) { e.members = m }
-
-// Hosting reports whether this peer is the host.
-func (e *Engine) Hosting() bool { return e.hosting }
 
 // Locked reports whether the world has an open query.
 func (e *Engine) Locked() bool { return e.world.Locked() }

@@ -101,7 +101,7 @@ func TestCountersThatWrapMakeNoDifference(t *testing.T) {
 	}
 	ball := host.spawn()
 	must(t, host.Receive(0))
-	host.entities.byLocal(ball).epoch, host.entities.byLocal(ball).handedOver = nearly+15, nearly+15
+	host.entities.byLocal(ball).epoch, host.entities.byLocal(ball).transferred = nearly+15, nearly+15
 	must(t, host.Give(ball, ""))
 	s.run(5)
 	for i := range 60 {

@@ -35,8 +35,8 @@ type entity struct {
 	claim Claim
 	// epoch rises with each new claim or correction. Older writes are dropped.
 	epoch uint32
-	// handedOver is the epoch in which the owner last changed.
-	handedOver uint32
+	// transferred is the epoch in which the owner last changed.
+	transferred uint32
 
 	serial    uint32 // in its Spawned component
 	scanned   uint32 // the latest scan that met it in a new row

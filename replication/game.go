@@ -15,8 +15,8 @@ type Game interface {
 	RunHooks()
 	// AllowSpawn judges a guest's spawn, which is in the world and may be edited.
 	AllowSpawn(user ecs.UserID, e ecs.Entity) bool
-	// AllowHandover judges a change of owner. usual is the verdict without a policy.
-	AllowHandover(h Handover, usual bool) bool
+	// AllowTransfer judges a change of owner. usual is the verdict without a policy.
+	AllowTransfer(h Transfer, usual bool) bool
 }
 
 // Watcher is told about one type of component. Only Removing may run the game's

@@ -88,7 +88,7 @@ type peer struct {
 	arche   *arche.World
 	broken  error
 	senders []ecs.UserID
-	// generous grants every handover.
+	// generous grants every transfer.
 	generous bool
 	// up and down are a guest's pipes to and from the host.
 	up, down pipe
@@ -98,7 +98,7 @@ func (p *peer) Emit(Event)                                {}
 func (p *peer) Spawned([]ecs.Entity, ecs.UserID)          {}
 func (p *peer) RunHooks()                                 {}
 func (p *peer) AllowSpawn(ecs.UserID, ecs.Entity) bool    { return true }
-func (p *peer) AllowHandover(_ Handover, usual bool) bool { return usual || p.generous }
+func (p *peer) AllowTransfer(_ Transfer, usual bool) bool { return usual || p.generous }
 func (p *peer) Arrived(user ecs.UserID) bool              { p.Welcome(user, nil); return true }
 func (p *peer) Whole([]ID)                                {}
 func (p *peer) Broke(_ ecs.UserID, err error)             { p.broken = err }

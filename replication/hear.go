@@ -52,8 +52,8 @@ func (l *link) readRecord(r *reader) error {
 		}
 	case kind == recordMessage:
 		l.readMessage(r)
-	case kind == recordHandover && e.hosting:
-		l.readHandover(r)
+	case kind == recordTransfer && e.hosting:
+		l.readTransfer(r)
 	case kind == recordDenied && !e.hosting:
 		e.denied(e.entities.byID(l.receiving.readID(r)))
 	case kind == recordWhole && !e.hosting:

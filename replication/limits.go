@@ -4,21 +4,21 @@ import "time"
 
 // Limits on what a peer can make this one hold. docs/limits.md lists them.
 const (
-	// MaxEntities is the most replicated entities in a session.
-	MaxEntities = 1 << 21
-	// MaxEntitiesPerUser is the most entities that a guest can own by spawning.
-	MaxEntitiesPerUser = 1 << 18
-	// MaxQueued is the most bytes of records that may wait for one peer. Past
+	// maxEntities is the most replicated entities in a session.
+	maxEntities = 1 << 21
+	// maxEntitiesPerUser is the most entities that a guest can own by spawning.
+	maxEntitiesPerUser = 1 << 18
+	// maxQueued is the most bytes of records that may wait for one peer. Past
 	// half of it a message is refused, and past all of it the link is dropped.
-	MaxQueued = 64 << 20
-	// MaxUnreliable is the size of the largest unreliable message, which has to
+	maxQueued = 64 << 20
+	// maxUnreliable is the size of the largest unreliable message, which has to
 	// fit in a datagram beside the longest user ID.
-	MaxUnreliable = 1000
+	maxUnreliable = 1000
 
 	// maxBlobs bounds the variable-size parts of one entity together.
 	maxBlobs = 8 << 20
 	// maxStoredPerUser bounds those of all the entities that one guest has filled. It is
-	// well under MaxQueued, in which a world must fit to be joined.
+	// well under maxQueued, in which a world must fit to be joined.
 	maxStoredPerUser = 16 << 20
 	// maxStored bounds those of the whole world, as far as guests can fill it.
 	maxStored = 256 << 20
@@ -31,7 +31,7 @@ const (
 	// maxTargets bounds the tables that guests' relations make, of some 10 KB each.
 	maxTargets        = 1 << 15
 	maxTargetsPerUser = 1 << 13
-	// A guest bears this many times MaxEntities, maxStored, maxShapes and maxTargets before
+	// A guest bears this many times maxEntities, maxStored, maxShapes and maxTargets before
 	// it leaves its host. It holds things that the host has yet to hear of or has let go,
 	// and must not be pushed out by another guest who fills the world to the limit.
 	hostLeeway = 2
@@ -64,7 +64,7 @@ const (
 	// While more than congested bytes wait for a connected guest, the host reads
 	// only a trickle of records from each guest in a tick, once that guest has used
 	// up its reserve. That is enough to play on, and keeps one who floods from
-	// pushing another past MaxQueued.
+	// pushing another past maxQueued.
 	congested = 8 << 20
 	trickle   = 512
 	reserve   = 2 << 20

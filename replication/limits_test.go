@@ -81,33 +81,33 @@ func wideStar(t *testing.T, n int, field reflect.Type) (*star, *peer, []reflect.
 func (s *star) hurry() {
 	for range 2 {
 		for _, l := range s.peers[0].links {
-			l.credit = MaxQueued
+			l.credit = maxQueued
 		}
 		s.run(1)
 	}
 }
 
 func TestASchemaWithTooManyComponentsIsRefused(t *testing.T) {
-	_, err := widen(t, &star{}, MaxComponents+1, reflect.TypeFor[int32]())
+	_, err := widen(t, &star{}, maxComponents+1, reflect.TypeFor[int32]())
 	wantError(t, err, ErrRegistration, "the limit is 247")
 }
 
 // These tests set a count to just under its limit. bench/limits_test.go gets there by spawning.
 func TestASpawnPastALimitIsRefusedAndNobodyIsDropped(t *testing.T) {
 	for words, fill := range map[string]func(host *peer){
-		"the session has": func(host *peer) { host.entities.count = MaxEntities - 1 },
-		"it owns":         func(host *peer) { host.entities.owned["guest"] = MaxEntitiesPerUser - 1 },
+		"the session has": func(host *peer) { host.entities.count = maxEntities - 1 },
+		"it owns":         func(host *peer) { host.entities.owned["guest"] = maxEntitiesPerUser - 1 },
 	} {
 		s, host := newStar(t)
 		guest, other, game := s.join("guest"), s.join("other"), listen(host)
 		s.run(5)
 		fill(host)
-		other.entities.count = MaxEntities // with spawns of its own that are yet to be refused
+		other.entities.count = maxEntities // with spawns of its own that are yet to be refused
 		guest.spawn()
 		guest.spawn()
 		s.run(5)
 		game.warned(t, ErrLimit, words)
-		if guest.Len() != 1 || other.Len() != MaxEntities+1 || errors.Join(host.broken, guest.broken, other.broken) != nil {
+		if guest.Len() != 1 || other.Len() != maxEntities+1 || errors.Join(host.broken, guest.broken, other.broken) != nil {
 			t.Errorf("%s: the guest has %d entities, and the other %d and the error %v", words, guest.Len(), other.Len(), other.broken)
 		}
 	}
@@ -155,15 +155,15 @@ func TestAnUnreliableMessageMustFitInADatagram(t *testing.T) {
 	s.schema, err = NewSchema(nil, []Message{{Plan: planOf[Note](t), Unreliable: true}})
 	must(t, err)
 	p := s.add("host")
-	must(t, post(p, MaxUnreliable-4, ToAll, ""))
-	wantError(t, post(p, MaxUnreliable-3, ToAll, ""), ErrLimit, "make it reliable")
+	must(t, post(p, maxUnreliable-4, ToAll, ""))
+	wantError(t, post(p, maxUnreliable-3, ToAll, ""), ErrLimit, "make it reliable")
 }
 
 func TestTheGamesOwnSpawnPastTheLimitStaysLocal(t *testing.T) {
 	s, host := newStar(t)
 	guest, game := s.join("guest"), listen(host)
 	s.run(5)
-	host.entities.count = MaxEntities - 1
+	host.entities.count = maxEntities - 1
 	_, second, _ := host.spawn(), host.spawn(), host.spawn()
 	s.run(5)
 	game.warned(t, ErrLimit, "stay local")
@@ -177,7 +177,7 @@ func TestGiftsLeaveAUserRoomToSpawn(t *testing.T) {
 	giver, _ := s.join("giver"), s.join("victim")
 	gifts := []ecs.Entity{giver.spawn(), giver.spawn()}
 	s.run(8)
-	host.entities.owned["victim"] = MaxEntitiesPerUser/2 - 1
+	host.entities.owned["victim"] = maxEntitiesPerUser/2 - 1
 	must(t, errors.Join(giver.Give(gifts[0], "victim"), giver.Give(gifts[1], "victim")))
 	if s.run(5); len(host.Owned("giver")) != 1 {
 		t.Errorf("the giver still has %d", len(host.Owned("giver")))
@@ -186,7 +186,7 @@ func TestGiftsLeaveAUserRoomToSpawn(t *testing.T) {
 
 func TestAGuestLeavesAHostThatWouldFillItsMemory(t *testing.T) {
 	for words, fill := range map[string]func(guest *peer){
-		"entities": func(guest *peer) { guest.entities.count = hostLeeway * MaxEntities },
+		"entities": func(guest *peer) { guest.entities.count = hostLeeway * maxEntities },
 		"strings":  func(guest *peer) { ballast(guest, hostLeeway*maxStored) },
 	} {
 		s, host := newStar(t)
@@ -424,7 +424,7 @@ func TestAHostThatNeverSendsStopsTakingLetters(t *testing.T) {
 	for range 200 {
 		must(t, host.Receive(s.now))
 	}
-	if size := host.journal.messages.size(); size < MaxQueued/4 || size > MaxQueued/4+2*recordsFromGuest {
+	if size := host.journal.messages.size(); size < maxQueued/4 || size > maxQueued/4+2*recordsFromGuest {
 		t.Errorf("it holds %d bytes", size)
 	}
 }

@@ -227,7 +227,7 @@ func (l *link) queuedEnd() uint64 { return l.acked + uint64(l.out.Len()) }
 // queue adds a record to those that wait for the peer.
 func (l *link) queue(record []byte) {
 	l.engine.record = record
-	if l.out.Len() <= MaxQueued {
+	if l.out.Len() <= maxQueued {
 		l.out.Write(binary.AppendUvarint(l.out.AvailableBuffer(), uint64(len(record))))
 		l.out.Write(record)
 	}
@@ -239,8 +239,8 @@ func (l *link) begin(kind byte) []byte { return append(l.engine.record[:0], kind
 // flush hands this tick's records, acks and values to the wire.
 func (l *link) flush() error {
 	e := l.engine
-	if l.out.Len() > MaxQueued {
-		return fmt.Errorf("%w: more than %d bytes wait for a peer that doesn't keep up; send less", ErrLimit, MaxQueued)
+	if l.out.Len() > maxQueued {
+		return fmt.Errorf("%w: more than %d bytes wait for a peer that doesn't keep up; send less", ErrLimit, maxQueued)
 	}
 	if e.tick == e.settling {
 		l.settleEnd = l.queuedEnd()

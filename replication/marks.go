@@ -2,7 +2,7 @@ package replication
 
 import (
 	"github.com/tandem/tandem/ecs"
-	"github.com/tandem/tandem/snapshot/delta"
+	"github.com/tandem/tandem/internal/delta"
 )
 
 // A page whose shape has a flowing component that is interpolated or predicted

@@ -100,15 +100,15 @@ func (e *Engine) Post(kind int, value []byte, route Route, user ecs.UserID, abou
 	queued := e.journal.messages.size() + len(l.payload)
 	if !e.hosting && len(e.links) > 0 {
 		host := e.links[0]
-		if queued+host.outbox.size() > MaxQueued/2 {
+		if queued+host.outbox.size() > maxQueued/2 {
 			host.giveUpUnrelayed()
 		}
 		queued += max(host.out.Len(), host.outbox.size())
 	}
 	switch {
-	case m.Unreliable && len(l.payload) > MaxUnreliable:
-		return fmt.Errorf("%w: this %s takes %d bytes, and an unreliable message holds %d; make it reliable", ErrLimit, m.Plan.Name(), len(l.payload), MaxUnreliable)
-	case queued > MaxQueued/2:
+	case m.Unreliable && len(l.payload) > maxUnreliable:
+		return fmt.Errorf("%w: this %s takes %d bytes, and an unreliable message holds %d; make it reliable", ErrLimit, m.Plan.Name(), len(l.payload), maxUnreliable)
+	case queued > maxQueued/2:
 		return fmt.Errorf("%w: %d bytes of messages are waiting to be sent; send less, or try again later", ErrLimit, queued)
 	}
 	l.from = e.user
@@ -240,7 +240,7 @@ func (l *link) readLetter(r *reader, unreliable bool) letter {
 		case ToHost, ToAll:
 		}
 	}
-	if m.payload = r.take(uint64(len(r.data))); len(m.payload) > snapshot.MaxBlob || unreliable && len(m.payload) > MaxUnreliable {
+	if m.payload = r.take(uint64(len(r.data))); len(m.payload) > snapshot.MaxBlob || unreliable && len(m.payload) > maxUnreliable {
 		r.fail()
 	}
 	return m

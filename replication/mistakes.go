@@ -79,9 +79,9 @@ func (e *Engine) excuseFormerOwners() {
 // whether it can be replicated.
 func (e *Engine) vetSpawn(local ecs.Entity, set ecs.Set) bool {
 	m := &e.mistakes
-	if e.entities.count >= MaxEntities && (!set.Has(placed) || e.hosting && !e.shapeOf(set).resource) {
+	if e.entities.count >= maxEntities && (!set.Has(placed) || e.hosting && !e.shapeOf(set).resource) {
 		if !m.full {
-			e.warn(fmt.Errorf("%w: the session has %d entities, so new ones lose their tags and stay local; remove some", ErrLimit, MaxEntities))
+			e.warn(fmt.Errorf("%w: the session has %d entities, so new ones lose their tags and stay local; remove some", ErrLimit, maxEntities))
 		}
 		e.world.Change(local, ecs.Set{}, untold.Union(ecs.SetOf(placed)))
 		m.full, e.scanner.stale = true, true

@@ -20,13 +20,13 @@ type Claim struct {
 	Free bool
 }
 
-// Handover is a change of owner that somebody has asked for.
-type Handover struct {
+// Transfer is a change of owner that somebody has asked for.
+type Transfer struct {
 	Entity       ecs.Entity
 	By, From, To ecs.UserID
 }
 
-// request is a handover that the game has asked for, which waits for Send so
+// request is a transfer that the game has asked for, which waits for Send so
 // that it comes after this tick's writes.
 type request struct {
 	local ecs.Entity
@@ -100,7 +100,7 @@ func (e *Engine) Assign(id ID, claim Claim) {
 		if ent.asked {
 			e.publishNews(ent, newClaim) // or two changes in a tick could cancel, and leave no answer
 		}
-		ent.handedOver = ent.epoch + 1
+		ent.transferred = ent.epoch + 1
 	}
 	e.overrule(ent)
 	e.changeClaim(ent, claim)
@@ -191,7 +191,7 @@ func (e *Engine) carryOutRequests() {
 		case !r.take:
 			e.writeOwner(ent) // hooks are given the one before
 			e.Assign(ent.id, e.claimFor(r.to))
-		case !e.handOver(ent, e.user, e.user):
+		case !e.transfer(ent, e.user, e.user):
 			e.denied(ent)
 		}
 	}
@@ -224,13 +224,13 @@ func (e *Engine) sendRequests() {
 			e.publishNews(ent, newStep)
 		}
 		ent.asked = ent.asked || r.to != ent.claim.Owner
-		record := l.sending.appendUser(l.sending.appendID(l.begin(recordHandover), ent.id), r.to)
+		record := l.sending.appendUser(l.sending.appendID(l.begin(recordTransfer), ent.id), r.to)
 		l.queue(binary.AppendUvarint(record, uint64(ent.epoch)))
 	}
 	j.requests = j.requests[:0]
 }
 
-func (l *link) readHandover(r *reader) {
+func (l *link) readTransfer(r *reader) {
 	e := l.engine
 	id, to, epoch := l.receiving.readID(r), l.receiving.readUser(r), r.uint32()
 	ent := e.living(id)
@@ -238,7 +238,7 @@ func (l *link) readHandover(r *reader) {
 		return
 	}
 	// Of two who ask at once, the second has not heard that the first got it.
-	if int32(epoch-ent.handedOver) < 0 && ent.claim.Owner != to || !e.handOver(ent, l.user, to) {
+	if int32(epoch-ent.transferred) < 0 && ent.claim.Owner != to || !e.transfer(ent, l.user, to) {
 		e.publishNews(ent, newClaim) // so that the guest knows who has it
 		l.queue(l.sending.appendID(l.begin(recordDenied), id))
 		return
@@ -246,8 +246,8 @@ func (l *link) readHandover(r *reader) {
 	ent.asked = true
 }
 
-// handOver gives an entity to a user if the policy allows it.
-func (e *Engine) handOver(ent *entity, by, to ecs.UserID) bool {
+// transfer gives an entity to a user if the policy allows it.
+func (e *Engine) transfer(ent *entity, by, to ecs.UserID) bool {
 	from := ent.claim.Owner
 	if from == to {
 		return true
@@ -256,11 +256,11 @@ func (e *Engine) handOver(ent *entity, by, to ecs.UserID) bool {
 		return false
 	}
 	// Gifts must leave a user room to spawn.
-	if to != by && e.entities.owned[to] >= MaxEntitiesPerUser/2 {
+	if to != by && e.entities.owned[to] >= maxEntitiesPerUser/2 {
 		return false
 	}
 	usual := !e.config.HostWrites && (from == by || from == "" && !ent.shape.hasOwnerOnly() || ent.claim.Free)
-	if !e.game.AllowHandover(Handover{ent.local, by, from, to}, usual) {
+	if !e.game.AllowTransfer(Transfer{ent.local, by, from, to}, usual) {
 		return false
 	}
 	e.Assign(ent.id, e.claimFor(to))

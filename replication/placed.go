@@ -97,7 +97,7 @@ func (e *Engine) forgetUnclaimed(ent *entity) {
 // destroyPlaced notes that one of the map's entities is gone, and removes this
 // peer's copy if the host never mentioned it.
 func (e *Engine) destroyPlaced(id ID) {
-	if len(e.placed.destroyed) < MaxEntities {
+	if len(e.placed.destroyed) < maxEntities {
 		e.placed.destroyed[id] = true
 	}
 	if ent := e.placed.unclaimed[id]; ent != nil {

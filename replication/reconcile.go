@@ -3,8 +3,8 @@ package replication
 import (
 	"slices"
 
+	"github.com/tandem/tandem/internal/delta"
 	"github.com/tandem/tandem/replication/internal/inputs"
-	"github.com/tandem/tandem/snapshot/delta"
 )
 
 // guesses is what a guest has predicted for a page of its own entities. The page

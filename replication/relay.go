@@ -111,7 +111,7 @@ func (l *link) hold(m letter) {
 	if l.engine.schema.messages[m.kind].Unreliable {
 		return
 	}
-	if l.held.add(m); l.held.size() > MaxQueued/2 {
+	if l.held.add(m); l.held.size() > maxQueued/2 {
 		l.giveUpHeld()
 	}
 }

@@ -81,10 +81,10 @@ func (l *link) hasRoomFor(ent *entity, s *state) bool {
 	e, c := l.engine, &l.engine.census
 	switch {
 	case ent != nil:
-	case e.entities.count >= MaxEntities:
-		return l.overfills("its spawn is refused, as the session has %d entities", MaxEntities)
-	case e.entities.owned[l.user] >= MaxEntitiesPerUser:
-		return l.overfills("its spawn is refused, as it owns %d entities", MaxEntitiesPerUser)
+	case e.entities.count >= maxEntities:
+		return l.overfills("its spawn is refused, as the session has %d entities", maxEntities)
+	case e.entities.owned[l.user] >= maxEntitiesPerUser:
+		return l.overfills("its spawn is refused, as it owns %d entities", maxEntitiesPerUser)
 	}
 	if err := l.admitTargets(s); err != nil {
 		if l.mayWarn(overfills) {
@@ -131,8 +131,8 @@ func (l *link) overfills(format string, limit int) bool {
 // bears returns an error if a guest has no room for its host's record.
 func (l *link) bears(ent *entity, s *state) error {
 	e := l.engine
-	if ent == nil && e.entities.count >= hostLeeway*MaxEntities {
-		return fmt.Errorf("%w: the host has more than %d entities", ErrLimit, MaxEntities)
+	if ent == nil && e.entities.count >= hostLeeway*maxEntities {
+		return fmt.Errorf("%w: the host has more than %d entities", ErrLimit, maxEntities)
 	}
 	_, growth := s.measure(ent)
 	return cmp.Or(l.admitTargets(s), e.bearsBytes(growth))

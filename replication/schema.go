@@ -62,9 +62,9 @@ const (
 	builtIns
 )
 
-// MaxComponents is how many components and resources a game can register. The
+// maxComponents is how many components and resources a game can register. The
 // last number is for the resource in secrets.go.
-const MaxComponents = 255 - int(builtIns)
+const maxComponents = 255 - int(builtIns)
 
 // ErrRegistration reports a type that can't be added to a schema.
 var ErrRegistration = errors.New("tandem: can't register")
@@ -80,8 +80,8 @@ type Schema struct {
 
 // NewSchema puts components and messages in order of name, which must be unique.
 func NewSchema(components []Component, messages []Message) (*Schema, error) {
-	if len(components) > MaxComponents {
-		return nil, fmt.Errorf("%w %d components: the limit is %d; merge some", ErrRegistration, len(components), MaxComponents)
+	if len(components) > maxComponents {
+		return nil, fmt.Errorf("%w %d components: the limit is %d; merge some", ErrRegistration, len(components), maxComponents)
 	}
 	s := &Schema{messages: slices.Clone(messages), components: []Component{
 		spawned:     builtIn[ecs.Spawned](Once),

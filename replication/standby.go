@@ -200,7 +200,7 @@ func (l *link) readRule(r *reader) error {
 	rule := &Visibility{r.byte() != 0, readTexts[ecs.UserID](r), readTexts[string](r), readTexts[ecs.UserID](r)}
 	l.engine.secret = true
 	l.engine.backup.change(func(c *charter) {
-		if delete(c.rules, id); len(c.rules) >= MaxEntities {
+		if delete(c.rules, id); len(c.rules) >= maxEntities {
 			r.fail()
 		} else if !rule.Everyone || len(rule.Except) > 0 {
 			c.rules[id] = rule

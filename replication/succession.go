@@ -58,7 +58,7 @@ func (e *Engine) remember() {
 }
 
 func (e *Engine) noteRemoved(id ID) {
-	if s := &e.recent.spans[1]; len(s.removed) < MaxEntities {
+	if s := &e.recent.spans[1]; len(s.removed) < maxEntities {
 		s.removed = append(s.removed, id)
 		if e.resync.carried {
 			e.resync.removed[id] = true
@@ -67,7 +67,7 @@ func (e *Engine) noteRemoved(id ID) {
 }
 
 func (e *Engine) noteBuried(ent *entity) {
-	if s := &e.recent.spans[1]; e.backup.complete && ent.claim.Owner != "" && len(s.buried) < MaxEntities {
+	if s := &e.recent.spans[1]; e.backup.complete && ent.claim.Owner != "" && len(s.buried) < maxEntities {
 		s.buried = append(s.buried, ent.id)
 	}
 }
@@ -75,7 +75,7 @@ func (e *Engine) noteBuried(ent *entity) {
 // bury notes a new host's despawn while guests are on their way. One of them might
 // otherwise bring the entity back, as a spawn that the last host had not passed on.
 func (e *Engine) bury(ent *entity) {
-	if e.hosting && e.inherited && len(e.buried) < MaxEntities && slices.ContainsFunc(e.links, func(l *link) bool { return l.awaited }) {
+	if e.hosting && e.inherited && len(e.buried) < maxEntities && slices.ContainsFunc(e.links, func(l *link) bool { return l.awaited }) {
 		e.buried[ent.id] = true
 	}
 }
@@ -105,7 +105,7 @@ func (e *Engine) Succeed(awaited []ecs.UserID) {
 		if !ent.mine && ent.shape.synced {
 			e.restoreParts(ent, ent.shape.flowing())
 		}
-		ent.handedOver = ent.epoch
+		ent.transferred = ent.epoch
 	}
 	e.enact(e.backup.held)
 	e.inherited = true

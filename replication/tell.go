@@ -12,7 +12,7 @@ const (
 	recordDropPage
 	recordDespawn
 	recordMessage
-	recordHandover
+	recordTransfer
 	recordDenied
 	recordWhole
 	recordCleared

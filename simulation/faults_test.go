@@ -138,7 +138,7 @@ func (p *player) load() {
 		th.safe, th.viewers = th.savedSafe, th.savedViewers
 	}
 	p.stop()
-	p.host(tandem.WithSave(s.save))
+	p.host(tandem.FromSave(s.save))
 }
 
 // lastHope reports whether the session would end with this player.

@@ -11,6 +11,7 @@ import (
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/internal/simnet"
+	"github.com/tandem/tandem/internal/simulated"
 	"github.com/tandem/tandem/recoverable"
 	"github.com/tandem/tandem/transport"
 )
@@ -115,9 +116,13 @@ func (p *player) boot() {
 	p.all = w.Cache().Register(ecs.All(ids.owner))
 }
 
+func (p *player) context() context.Context {
+	return simulated.On(context.Background(), machine{p.node, p}, p.profile)
+}
+
 func (p *player) options(options ...tandem.Option) []tandem.Option {
 	s := p.s
-	options = append(options, tandem.WithSimulation(machine{p.node, p}, p.profile), tandem.WithListen(":7777"),
+	options = append(options, tandem.WithListen(":7777"),
 		tandem.WithSTUN(s.stun), tandem.WithTickRate(tickRate))
 	if s.secrets && s.migrates {
 		options = append(options, tandem.WithStandbys(func(user tandem.UserID) bool { return s.playerOf(user).trusted }))
@@ -132,7 +137,7 @@ func (p *player) host(options ...tandem.Option) {
 
 func (p *player) hostOnThisWorld(options ...tandem.Option) {
 	var err error
-	p.Session, err = tandem.Host(context.Background(), arche.Bind(p.world), p.s.schema, p.options(options...)...)
+	p.Session, err = tandem.Host(p.context(), arche.Bind(p.world), p.s.schema, p.options(options...)...)
 	p.s.expect(err)
 	p.noticeRole()
 }
@@ -141,7 +146,7 @@ func (p *player) hostOnThisWorld(options ...tandem.Option) {
 func (p *player) start() {
 	p.boot()
 	var err error
-	if p.Session, err = tandem.Rejoin(context.Background(), arche.Bind(p.world), p.s.schema, p.options()...); errors.Is(err, tandem.ErrNoTicket) {
+	if p.Session, err = tandem.Rejoin(p.context(), arche.Bind(p.world), p.s.schema, p.options()...); errors.Is(err, tandem.ErrNoTicket) {
 		p.join()
 		return
 	}
@@ -152,7 +157,7 @@ func (p *player) start() {
 func (p *player) join() {
 	p.boot()
 	var err error
-	p.Session, err = tandem.Join(context.Background(), arche.Bind(p.world), p.s.schema, p.s.invite, p.options()...)
+	p.Session, err = tandem.Join(p.context(), arche.Bind(p.world), p.s.schema, p.s.invite, p.options()...)
 	p.s.expect(err)
 	p.s.note("%v joins", p)
 }

@@ -63,7 +63,7 @@ func (s *session) disagreement() error {
 		return errors.New("nobody hosts")
 	}
 	for _, p := range s.players {
-		switch user, _ := host.Lookup(p.user); {
+		switch user, _ := host.User(p.user); {
 		case !p.playing():
 			return fmt.Errorf("%v is not playing", p)
 		case p.IsHost() && p != host:

@@ -7,6 +7,7 @@ import (
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs"
 	"github.com/tandem/tandem/internal/simnet"
+	"github.com/tandem/tandem/internal/simulated"
 	"github.com/tandem/tandem/recoverable"
 )
 
@@ -64,24 +65,24 @@ func (n *Network[W, E]) newPeer(options []tandem.Option) *Peer[W, E] {
 	return p
 }
 
-// boot gives the peer a new world, and returns the options for its session.
-func (p *Peer[W, E]) boot() []tandem.Option {
+// boot gives the peer a new world, and returns the context for its session.
+func (p *Peer[W, E]) boot() context.Context {
 	world := p.net.library.NewWorld()
 	p.World, p.Events, p.crashed, p.spawned = world, nil, false, map[Entity]E{}
 	p.editor = newEditor(p.net.t, func() ecs.World { return p.net.library.Bind(world).World })
-	return append([]tandem.Option{tandem.WithSimulation(p.node, p.profile)}, p.options...)
+	return simulated.On(context.Background(), p.node, p.profile)
 }
 
 func (p *Peer[W, E]) host() {
 	p.net.t.Helper()
-	options := p.boot()
-	p.opened(tandem.Host(context.Background(), p.net.library.Bind(p.World), p.schema, options...))
+	ctx := p.boot()
+	p.opened(tandem.Host(ctx, p.net.library.Bind(p.World), p.schema, p.options...))
 }
 
 func (p *Peer[W, E]) join() {
 	p.net.t.Helper()
-	options := p.boot()
-	p.opened(tandem.Join(context.Background(), p.net.library.Bind(p.World), p.schema, p.net.invite, options...))
+	ctx := p.boot()
+	p.opened(tandem.Join(ctx, p.net.library.Bind(p.World), p.schema, p.net.invite, p.options...))
 }
 
 func (p *Peer[W, E]) opened(session *tandem.Session[E], err error) {
@@ -130,7 +131,7 @@ func (p *Peer[W, E]) tick() {
 }
 
 // User returns the ID of the peer's user.
-func (p *Peer[W, E]) User() tandem.UserID { return p.Session.User() }
+func (p *Peer[W, E]) User() tandem.UserID { return p.Session.Me() }
 
 // Crash ends the peer without a word, as kill -9 does.
 func (p *Peer[W, E]) Crash() {
@@ -143,8 +144,8 @@ func (p *Peer[W, E]) Crash() {
 func (p *Peer[W, E]) Rejoin() {
 	p.net.t.Helper()
 	p.node = p.node.Restart()
-	options := p.boot()
-	p.opened(tandem.Rejoin(context.Background(), p.net.library.Bind(p.World), p.schema, options...))
+	ctx := p.boot()
+	p.opened(tandem.Rejoin(ctx, p.net.library.Bind(p.World), p.schema, p.options...))
 }
 
 // EventsOf returns the collected events of one kind.

@@ -17,7 +17,7 @@ const (
 	MaxMessage = link.MaxMessage
 	// MaxBacklog bounds the unacknowledged bytes of one channel.
 	MaxBacklog = link.MaxBacklog
-	// Channels is the number of reliable channels.
+	// Channels is the number of reliable Channels.
 	Channels = link.Channels - 1
 
 	// cardChannel is the channel on which endpoints tell each other their addresses.
@@ -94,9 +94,6 @@ func (c *Conn) PeerKey() PublicKey { return c.peerKey }
 
 // Via says what the connection was opened with.
 func (c *Conn) Via() Via { return c.via }
-
-// Dialled reports whether the Conn came from Dial, Redial or Meet, and not from hosting.
-func (c *Conn) Dialled() bool { return c.dialled }
 
 // IssuedTo reports whether a guest came with the credential of this user.
 func (c *Conn) IssuedTo(user []byte) bool {

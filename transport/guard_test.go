@@ -191,7 +191,7 @@ func TestOnlyTheCurrentInviteAndTrueCredentialsGetIn(t *testing.T) {
 	host.never(0, EventConnected)
 
 	down, up := guest.join(host, current)
-	if down.PeerKey() != guest.PublicKey() || up.PeerKey() != host.key.Public() || down.Dialled() || !up.Dialled() {
+	if down.PeerKey() != guest.PublicKey() || up.PeerKey() != host.key.Public() || down.dialled || !up.dialled {
 		t.Error("wrong keys")
 	}
 	host.StopHosting()

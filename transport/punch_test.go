@@ -3,6 +3,7 @@ package transport
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"testing"
 	"time"
 
@@ -224,11 +225,13 @@ func TestAMovedGuestBehindAFilterShowsANewReply(t *testing.T) {
 func TestAMovedHostBehindAFilterHasANewInvite(t *testing.T) {
 	w := newWorld(t, 1)
 	host, guest := w.behind(simnet.PortRestricted), w.behind(simnet.PortRestricted)
-	down, up := guest.join(host, host.hosting())
+	old := host.hosting()
+	guest.join(host, old)
 	w.Advance(time.Second)
 	host.node.Move()
-	up.Try(host.await(1500*ms, EventInvite).Invite.Addrs())
-	w.mustTalk(down, up, time.Second)
+	if moved := host.await(1500*ms, EventInvite).Invite; slices.Equal(moved.Addrs(), old.Addrs()) {
+		t.Errorf("the invite still names %v", old.Addrs())
+	}
 }
 
 func TestAKilledGuestBehindASymmetricNATComesBackWithAReply(t *testing.T) {

@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"net/netip"
 	"slices"
 	"time"
 
@@ -214,28 +213,5 @@ func (c *Conn) move(to route) {
 	}
 	if c.err == nil {
 		e.events.replace(Event{Kind: EventPath, Conn: c})
-	}
-}
-
-// Try adds addresses at which the peer may now be, to a dial or an open connection.
-func (c *Conn) Try(addrs []netip.AddrPort) {
-	c.e.enter()
-	defer c.e.leave()
-	if c.err != nil {
-		return
-	}
-	merged := card{symmetric: c.peer.symmetric, fragile: c.peer.fragile}
-	for _, addr := range addrs {
-		if !slices.Contains(c.peer.addrs(), unmap(addr)) {
-			merged.add(addr, originPlain)
-		}
-	}
-	for _, a := range c.peer.list {
-		merged.add(a.AddrPort, a.origin)
-	}
-	c.peer = merged
-	if c.punch != nil {
-		c.punch.peer = merged
-		c.e.runPunch(c.punch)
 	}
 }

@@ -93,7 +93,7 @@ func (g *game) move() {
 // census fills in own and common, and returns how many entities there are in all.
 func (g *game) census() (all int) {
 	g.own, g.common = g.own[:0], g.common[:0]
-	user, filter := g.User(), ecs.All(g.id.owner).Without(g.id.avatar)
+	user, filter := g.Me(), ecs.All(g.id.owner).Without(g.id.avatar)
 	for q := g.world.Query(&filter); q.Next(); all++ {
 		switch (*tandem.Owner)(q.Get(g.id.owner)).User {
 		case user:
@@ -172,14 +172,14 @@ func (g *game) churn() error {
 		*(*label)(g.world.Get(e, g.id.label)) = label{strconv.Itoa(s.random.Int()), g.common[s.random.IntN(len(g.common))]}
 	}
 
-	other, _ := g.Lookup(s.players[s.random.IntN(len(s.players))].user)
+	other, _ := g.User(s.players[s.random.IntN(len(s.players))].user)
 	switch wanted := g.draw(&g.common); {
 	case g.said%3 == 0 && g.NetworkID(wanted) != 0:
 		return errors.Join(err, g.Request(wanted))
 	case g.said%3 == 1 && other.ID != "" && other.Presence == tandem.PresenceConnected:
 		return errors.Join(err, g.Give(e, other.ID))
 	}
-	return errors.Join(err, g.Release(e))
+	return errors.Join(err, g.Give(e, tandem.Shared))
 }
 
 // hear reports whether a remark is in order. A crash may lose some, but none may

@@ -96,7 +96,7 @@ func (s *soak) start(p *player, tap func([]byte)) (err error) {
 		g.Session, err = tandem.Rejoin(ctx, world, schema, options...)
 	}
 	if err == nil {
-		p.game, p.user = g, g.User()
+		p.game, p.user = g, g.Me()
 	}
 	return err
 }
@@ -154,7 +154,7 @@ func (s *soak) tick(p *player) {
 			s.messages++
 		case tandem.EventOwnerChanged:
 			if g.IsHost() {
-				s.handovers++
+				s.transfers++
 			}
 		case tandem.EventHostChanged:
 			if g.IsHost() {

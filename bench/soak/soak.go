@@ -23,7 +23,7 @@ const (
 
 // tally is what happened in a run.
 type tally struct {
-	spawns, despawns, handovers, messages int
+	spawns, despawns, transfers, messages int
 	crashes, hostCrashes, migrations      int
 	ticks, visits                         int
 	slowestVisit                          time.Duration
@@ -245,8 +245,8 @@ func (s *soak) play(ctx context.Context, f *flood) {
 			}
 		}
 	}
-	s.note("%.1f ticks a second; %d spawns, %d despawns, %d handovers, %d messages heard",
-		float64(s.ticks)/time.Since(s.began).Seconds(), s.spawns, s.despawns, s.handovers, s.messages)
+	s.note("%.1f ticks a second; %d spawns, %d despawns, %d transfers, %d messages heard",
+		float64(s.ticks)/time.Since(s.began).Seconds(), s.spawns, s.despawns, s.transfers, s.messages)
 	s.note("%d crashes, %d of them the host's; %d changes of host", s.crashes, s.hostCrashes, s.migrations)
 	s.expectFlat(samples)
 }

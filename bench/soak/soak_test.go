@@ -22,7 +22,7 @@ func TestPlayersAgreeAfterChurnAndCrashes(t *testing.T) {
 	// How much fits in the time depends on the machine, so a starved run is made longer.
 	for _, length := range []string{"2s", "15s"} {
 		r := mustPass(t, "-players 6 -entities 300 -rate 30 -churn 10 -crash 300ms -host-crash 1s -for "+length)
-		if min(r.spawns, r.despawns, r.handovers, r.messages, r.hostCrashes, r.migrations, r.crashes-r.hostCrashes) > 0 {
+		if min(r.spawns, r.despawns, r.transfers, r.messages, r.hostCrashes, r.migrations, r.crashes-r.hostCrashes) > 0 {
 			return
 		}
 	}

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tandem/tandem/internal/portmap"
+	"github.com/tandem/tandem/internal/rendezvous"
 	"github.com/tandem/tandem/transport"
-	"github.com/tandem/tandem/transport/portmap"
-	"github.com/tandem/tandem/transport/rendezvous"
 )
 
 // diagnosisPoll is how often the endpoint is asked whether it has its answers.

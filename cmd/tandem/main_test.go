@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tandem/tandem/transport/rendezvous"
+	"github.com/tandem/tandem/internal/rendezvous"
 )
 
 // asCommand, in the environment, makes the test binary run as the command.

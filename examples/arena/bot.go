@@ -10,7 +10,7 @@ func (g *game) bot() func() Input {
 			in.X, in.Y = int8(g.random.IntN(3)-1), int8(g.random.IntN(3)-1)
 		}
 		in.Beam, in.Rocket = false, false
-		own, ok := g.shipOf(g.session.User())
+		own, ok := g.shipOf(g.session.Me())
 		if !ok {
 			return Input{}
 		}

@@ -51,7 +51,7 @@ func TestBotsScoreOnADedicatedServerOverAFarLink(t *testing.T) {
 		t.Errorf("the server has %d entities, want the two ships", n)
 	}
 	for _, g := range guests {
-		ship, ok := g.shipOf(g.session.User())
+		ship, ok := g.shipOf(g.session.Me())
 		if !ok {
 			t.Fatal("a guest has no ship")
 		}

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/mlange-42/arche/ecs"
+
 	"github.com/tandem/tandem"
 )
 
@@ -185,7 +186,7 @@ func (g *game) shooter(shot ecs.Entity) tandem.UserID {
 	if owner := get[tandem.Owner](g, shot); owner != nil {
 		return owner.User
 	}
-	return g.session.User()
+	return g.session.Me()
 }
 
 func (g *game) strikes(rocket *Shot, by tandem.UserID) bool {

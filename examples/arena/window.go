@@ -9,6 +9,7 @@ import (
 	"github.com/hajimehoshi/ebiten/v2"
 	"github.com/hajimehoshi/ebiten/v2/ebitenutil"
 	"github.com/hajimehoshi/ebiten/v2/vector"
+
 	"github.com/tandem/tandem"
 )
 
@@ -48,7 +49,7 @@ func (g *game) keyboard() Input {
 		X: axis(ebiten.KeyA, ebiten.KeyD), Y: axis(ebiten.KeyW, ebiten.KeyS),
 		Beam: ebiten.IsMouseButtonPressed(ebiten.MouseButtonLeft), Rocket: ebiten.IsMouseButtonPressed(ebiten.MouseButtonRight),
 	}
-	if ship, ok := g.shipOf(g.session.User()); ok {
+	if ship, ok := g.shipOf(g.session.Me()); ok {
 		x, y := ebiten.CursorPosition()
 		at := g.poses.Get(ship)
 		in.Aim = float32(math.Atan2(float64(y)-float64(at.Y), float64(x)-float64(at.X)))
@@ -86,7 +87,7 @@ func (w *window) Draw(screen *ebiten.Image) {
 		dx, dy := direction(at.Aim)
 		vector.StrokeLine(screen, at.X, at.Y, at.X+dx*24, at.Y+dy*24, 5, color.White, true)
 		vector.FillCircle(screen, at.X, at.Y, shipRadius, w.colourOf(owner.User), true)
-		if owner.User == w.session.User() {
+		if owner.User == w.session.Me() {
 			vector.StrokeCircle(screen, at.X, at.Y, shipRadius+3, 2, color.White, true)
 		}
 		vector.FillRect(screen, at.X-15, at.Y-28, 30*float32(record.Health)/fullHealth, 4, color.RGBA{110, 220, 130, 255}, false)

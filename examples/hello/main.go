@@ -13,6 +13,7 @@ import (
 
 	"github.com/mlange-42/arche/ecs"
 	"github.com/mlange-42/arche/generic"
+
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
 )
@@ -46,7 +47,7 @@ func main() {
 		counter, _ := counters.Get(mine)
 		counter.Ticks++ // no dirty flag: Send finds the change
 		for query := all.Query(&world); query.Next(); {
-			if counter, owner := query.Get(); owner.User != session.User() {
+			if counter, owner := query.Get(); owner.User != session.Me() {
 				fmt.Println(owner.User, "has counted to", counter.Ticks)
 			}
 		}

@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"github.com/tandem/tandem"
-	"github.com/tandem/tandem/transport"
-	"github.com/tandem/tandem/transport/rendezvous"
 )
 
 const usage = `Usage:
@@ -133,15 +131,15 @@ func (c *config) check() error {
 
 // explain adds the flag that mends an error.
 func (c *config) explain(err error) error {
-	if _, notRoom := rendezvous.ParseCode(c.code); errors.Is(err, tandem.ErrNoCode) && notRoom == nil {
-		return fmt.Errorf("%w: add -server URL", err)
+	if errors.Is(err, tandem.ErrNoCode) && c.server == "" {
+		return fmt.Errorf("%w. For a room code, add -server URL", err)
 	}
 	return err
 }
 
 // misused reports whether a session would not open for the value of a flag.
 func misused(err error) bool {
-	return errors.Is(err, tandem.ErrConfig) || errors.Is(err, transport.ErrConfig) || errors.Is(err, tandem.ErrServerURL)
+	return errors.Is(err, tandem.ErrConfig) || errors.Is(err, tandem.ErrServerURL)
 }
 
 func (c *config) options() (options []tandem.Option) {
@@ -157,7 +155,7 @@ func (c *config) options() (options []tandem.Option) {
 	add(c.listen != "", tandem.WithListen(c.listen))
 	add(c.stun == "none", tandem.WithSTUN())
 	add(c.stun != "none" && c.stun != "", tandem.WithSTUN(strings.Split(c.stun, ",")...))
-	add(c.load != "" && c.mode == "host", tandem.WithSave(c.load))
+	add(c.load != "" && c.mode == "host", tandem.FromSave(c.load))
 	add(c.server != "", tandem.WithServer(c.server))
 	add(c.passphrase != "", tandem.WithPassphrase(c.passphrase))
 	add(c.patience != 0, tandem.WithConnectTimeout(c.patience))

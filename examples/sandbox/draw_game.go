@@ -139,7 +139,7 @@ func (w *window) drawBanner(area rect) {
 	}
 	y := plate.y + plate.h - 52
 	w.button(rect{plate.x + 16, y, 180, 36}, "Paste an invite", ebiten.KeyV, steel, w.paste)
-	if slices.Contains(s.Standbys(), s.User()) {
+	if slices.Contains(s.Standbys(), s.Me()) {
 		w.button(rect{plate.x + 210, y, 180, 36}, "Take over", ebiten.KeyT, accent, func() { w.fail(s.TakeOver()) })
 	}
 	w.button(rect{plate.x + 404, y, 120, 36}, "Leave", noKey, steel, w.quitSession)
@@ -175,7 +175,7 @@ func (w *window) drawPlayers(area rect) {
 	w.text("PLAYERS", vec{area.x, area.y + 6}, label)
 	y, ready := area.y+30, false
 	for i, user := range s.Users() {
-		ready = ready || user.ID == s.User() && user.Ready
+		ready = ready || user.ID == s.Me() && user.Ready
 		if user.Presence == tandem.PresenceLeft || y > area.y+listed*22+10 {
 			continue
 		}

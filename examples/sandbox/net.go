@@ -80,7 +80,7 @@ func openOn(world *ecs.World, c config) (*peer, error) {
 func newPeer(world *ecs.World, s *session) (*peer, error) {
 	smooth, err := tandem.NewView[Position](s)
 	p := &peer{game: newGame(world), session: s, smooth: smooth}
-	s.CheckHandover(func(h tandem.Handover[ecs.Entity]) bool {
+	s.CheckTransfer(func(h tandem.Transfer[ecs.Entity]) bool {
 		return h.By == h.From || h.By == h.To && p.mayTake(h.Entity)
 	})
 	return p, err
@@ -89,7 +89,7 @@ func newPeer(world *ecs.World, s *session) (*peer, error) {
 // play is what happens between the session's Receive and its Send.
 func (p *peer) play(events []event, control func(*game) input) (err error) {
 	s := p.session
-	p.user = s.User()
+	p.user = s.Me()
 	p.survey()
 	for _, e := range events {
 		lost := e.Kind == tandem.EventDenied || e.Kind == tandem.EventOwnerChanged && e.Previous == p.user
@@ -106,7 +106,7 @@ func (p *peer) play(events []event, control func(*game) input) (err error) {
 		err = s.Request(p.wanted)
 	}
 	for _, crate := range p.finished {
-		err = errors.Join(err, s.Release(crate))
+		err = errors.Join(err, s.Give(crate, tandem.Shared))
 	}
 	for _, entity := range p.jumped {
 		err = errors.Join(err, s.Teleport(entity))

@@ -42,7 +42,7 @@ func (w *window) notice(e event) {
 			w.reply = ""
 		}
 	case tandem.EventJoined:
-		if e.User == w.peer.session.User() || w.peer.me == nil {
+		if e.User == w.peer.session.Me() || w.peer.me == nil {
 			break
 		}
 		if e.Returning {
@@ -55,7 +55,7 @@ func (w *window) notice(e event) {
 	case tandem.EventLeft:
 		w.tell(grey, name+" has left.")
 	case tandem.EventHostChanged:
-		if e.User == w.peer.session.User() {
+		if e.User == w.peer.session.Me() {
 			w.tell(gold, "You host now. Esc shows your invite.")
 		} else {
 			w.tell(gold, name+" hosts now.")

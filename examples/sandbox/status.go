@@ -31,7 +31,7 @@ type status struct {
 func (p *peer) status(stats tandem.Stats, link link) status {
 	s := p.session
 	line := status{
-		Event: "status", State: s.State().String(), Role: "client", User: s.User(), Tick: s.Tick(),
+		Event: "status", State: s.State().String(), Role: "client", User: s.Me(), Tick: s.Tick(),
 		Peers: 1, Entities: stats.Entities, Owned: p.owned, Hash: hashText(s),
 		Path: link.path, RTT: float64(link.rtt.Microseconds()) / 1000, In: int(8 * link.in), Out: int(8 * link.out),
 		Bad: stats.BadDatagrams,
@@ -40,7 +40,7 @@ func (p *peer) status(stats tandem.Stats, link link) status {
 		line.Role = "host"
 	}
 	for _, user := range s.Users() {
-		if p.inSession() && user.Presence == tandem.PresenceConnected && user.ID != s.User() {
+		if p.inSession() && user.Presence == tandem.PresenceConnected && user.ID != s.Me() {
 			line.Peers++
 		}
 	}

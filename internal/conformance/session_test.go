@@ -207,7 +207,7 @@ func TestASaveLoadsInEitherECS(t *testing.T) {
 		check(t, host.session().Save(path))
 
 		later := net.reversed()
-		loader, guest := later.host(tandem.WithSave(path)), later.join()
+		loader, guest := later.host(tandem.FromSave(path)), later.join()
 		later.Settle()
 		expect(loader)
 		expect(guest)

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tandem/tandem/internal/rendezvous"
 	"github.com/tandem/tandem/transport"
-	"github.com/tandem/tandem/transport/rendezvous"
 )
 
 // The test binary is also the peer, when this variable holds its settings.

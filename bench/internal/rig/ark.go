@@ -1,8 +1,6 @@
 package rig
 
 import (
-	"context"
-
 	"github.com/mlange-42/ark/ecs"
 
 	"github.com/tandem/tandem"
@@ -21,6 +19,6 @@ func (l arkLoop) Receive() (events []Event) {
 
 func (p *Peer) hostOnArk(options []tandem.Option) (loop, error) {
 	p.ArkWorld = ecs.NewWorld()
-	session, err := tandem.Host(context.Background(), ark.Bind(p.ArkWorld), p.config.Schema, options...)
+	session, err := tandem.Host(p.context(), ark.Bind(p.ArkWorld), p.config.Schema, options...)
 	return arkLoop{session}, err
 }

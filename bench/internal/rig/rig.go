@@ -15,6 +15,7 @@ import (
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
 	"github.com/tandem/tandem/internal/simnet"
+	"github.com/tandem/tandem/internal/simulated"
 )
 
 // patience is how long Until waits, on the virtual clock.
@@ -175,9 +176,11 @@ type loop interface {
 // Sent returns the UDP payload that the peer has sent, lost or not.
 func (p *Peer) Sent() int { return p.machine.sent }
 
+func (p *Peer) context() context.Context { return simulated.On(context.Background(), p.machine, nil) }
+
 func (p *Peer) start() (err error) {
 	options := append([]tandem.Option{
-		tandem.WithSimulation(p.machine, nil), tandem.WithSendBudget(tandem.Unlimited), tandem.WithPlayerLimit(1000),
+		tandem.WithSendBudget(tandem.Unlimited), tandem.WithPlayerLimit(1000),
 	}, p.config.Options...)
 	start := time.Now()
 	if p.invite == "" && p.config.Ark {
@@ -195,9 +198,9 @@ func (p *Peer) start() (err error) {
 func (p *Peer) openOnArche(options []tandem.Option) (_ loop, err error) {
 	p.World = new(ecs.NewWorld())
 	if p.invite == "" {
-		p.Session, err = tandem.Host(context.Background(), arche.Bind(p.World), p.config.Schema, options...)
+		p.Session, err = tandem.Host(p.context(), arche.Bind(p.World), p.config.Schema, options...)
 	} else {
-		p.Session, err = tandem.Join(context.Background(), arche.Bind(p.World), p.config.Schema, p.invite, options...)
+		p.Session, err = tandem.Join(p.context(), arche.Bind(p.World), p.config.Schema, p.invite, options...)
 	}
 	return p.Session, err
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/hajimehoshi/ebiten/v2/vector"
 	"github.com/mlange-42/arche/ecs"
 	"github.com/mlange-42/arche/generic"
+
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
 )
@@ -44,7 +45,7 @@ func (g *game) Update() error {
 			fmt.Println("To join, run this with", event.Code)
 		case event.Kind == tandem.EventReply:
 			fmt.Println("Have the host paste", event.Code)
-		case event.Kind == tandem.EventJoined && event.User == g.session.User() && len(event.Entities) == 0:
+		case event.Kind == tandem.EventJoined && event.User == g.session.Me() && len(event.Entities) == 0:
 			dots := generic.NewMap2[Position, tandem.Synced](&g.world)
 			dots.New()
 		}

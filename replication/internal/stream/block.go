@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/tandem/tandem/internal/bitio"
-	"github.com/tandem/tandem/snapshot/delta"
+	"github.com/tandem/tandem/internal/delta"
 )
 
 // blockKey stands for the baselines of a packed page.

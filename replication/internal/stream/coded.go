@@ -1,6 +1,6 @@
 package stream
 
-import "github.com/tandem/tandem/snapshot/delta"
+import "github.com/tandem/tandem/internal/delta"
 
 // A coded payload is a range code of:
 //

@@ -3,7 +3,7 @@ package stream
 import (
 	"time"
 
-	"github.com/tandem/tandem/snapshot/delta"
+	"github.com/tandem/tandem/internal/delta"
 )
 
 const (

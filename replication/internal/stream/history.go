@@ -5,7 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/tandem/tandem/snapshot/delta"
+	"github.com/tandem/tandem/internal/delta"
 )
 
 // usualPast is the versions that a column keeps at a round trip of about seven

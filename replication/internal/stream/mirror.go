@@ -1,6 +1,6 @@
 package stream
 
-import "github.com/tandem/tandem/snapshot/delta"
+import "github.com/tandem/tandem/internal/delta"
 
 const (
 	// mirrorBytes and columnBytes are charged for a Mirror and for each of its columns.

@@ -3,7 +3,7 @@ package stream
 import (
 	"slices"
 
-	"github.com/tandem/tandem/snapshot/delta"
+	"github.com/tandem/tandem/internal/delta"
 )
 
 // A payload is decoded into a stage, and applied only once all of it is good.

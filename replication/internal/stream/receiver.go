@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tandem/tandem/internal/bitio"
-	"github.com/tandem/tandem/snapshot/delta"
+	"github.com/tandem/tandem/internal/delta"
 )
 
 // Receiver keeps copies of the pages that one Sender sends.

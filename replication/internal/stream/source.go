@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/tandem/tandem/internal/bitio"
-	"github.com/tandem/tandem/snapshot/delta"
+	"github.com/tandem/tandem/internal/delta"
 )
 
 // trimEvery is the number of ticks between two trims of a page's history. A trim

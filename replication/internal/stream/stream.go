@@ -10,7 +10,7 @@ package stream
 import (
 	"errors"
 
-	"github.com/tandem/tandem/snapshot/delta"
+	"github.com/tandem/tandem/internal/delta"
 )
 
 // Rows is the number of rows in a page.

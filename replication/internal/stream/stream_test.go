@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tandem/tandem/internal/delta"
 	"github.com/tandem/tandem/internal/golden"
 	"github.com/tandem/tandem/internal/protocol"
 	"github.com/tandem/tandem/internal/short"
-	"github.com/tandem/tandem/snapshot/delta"
 )
 
 // bothCodecs runs a test with a peer that is sent coded payloads, and with one

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/tandem/tandem/internal/bitio"
-	"github.com/tandem/tandem/snapshot/delta"
+	"github.com/tandem/tandem/internal/delta"
 )
 
 // Numbers of fixed size are little-endian; v is an unsigned base-128 number.

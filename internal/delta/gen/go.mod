@@ -1,4 +1,4 @@
-module github.com/tandem/tandem/snapshot/delta/gen
+module github.com/tandem/tandem/internal/delta/gen
 
 go 1.26.0
 

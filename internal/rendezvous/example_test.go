@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"log"
 
+	"github.com/tandem/tandem/internal/rendezvous"
 	"github.com/tandem/tandem/internal/server"
-	"github.com/tandem/tandem/transport/rendezvous"
 )
 
 func Example() {

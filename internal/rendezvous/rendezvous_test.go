@@ -15,9 +15,9 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/tandem/tandem/internal/rendezvous"
 	"github.com/tandem/tandem/internal/server"
 	"github.com/tandem/tandem/internal/server/testcert"
-	"github.com/tandem/tandem/transport/rendezvous"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
