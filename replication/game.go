@@ -16,7 +16,7 @@ type Game interface {
 	// AllowSpawn judges a guest's spawn, which is in the world and may be edited.
 	AllowSpawn(user ecs.UserID, e ecs.Entity) bool
 	// AllowTransfer judges a change of owner. usual is the verdict without a policy.
-	AllowTransfer(h Transfer, usual bool) bool
+	AllowTransfer(t Transfer, usual bool) bool
 }
 
 // Watcher is told about one type of component. Only Removing may run the game's

@@ -1,0 +1,67 @@
+package tandem
+
+import (
+	"slices"
+
+	"github.com/tandem/tandem/ecs"
+	"github.com/tandem/tandem/recoverable"
+	"github.com/tandem/tandem/replication"
+)
+
+// These say what the engine's and the party's events are to a game.
+var (
+	entityReasons = [...]Reason{
+		replication.Removed: ReasonRemoved, replication.OutOfSight: ReasonOutOfSight,
+		replication.OwnerLeft: ReasonOwnerLeft, replication.Refused: ReasonRefused, replication.Cleared: ReasonCleared,
+	}
+	userReasons = [...]Reason{
+		recoverable.Quit: ReasonQuit, recoverable.Timeout: ReasonTimeout, recoverable.Kicked: ReasonKicked,
+		recoverable.Banned: ReasonBanned, recoverable.Replaced: ReasonReplaced,
+		recoverable.HostClosed: ReasonHostClosed, recoverable.Fault: ReasonFault,
+	}
+	partyEvents = [...]EventKind{
+		recoverable.EventInvite: EventInvite, recoverable.EventReply: EventReply, recoverable.EventState: EventState,
+		recoverable.EventJoined: EventJoined, recoverable.EventDropped: EventDropped, recoverable.EventLeft: EventLeft,
+		recoverable.EventHostLost: EventHostLost, recoverable.EventCollision: EventCollision,
+		recoverable.EventRefused: EventRefused, recoverable.EventLobby: EventLobby,
+		recoverable.EventSettled: EventSettled, recoverable.EventSaved: EventSaved, recoverable.EventLoaded: EventLoaded,
+		recoverable.EventWarning: EventWarning, recoverable.EventEnded: EventEnded,
+		recoverable.EventHostChanged: EventHostChanged,
+	}
+	engineEvents = [...]EventKind{
+		replication.EventDespawned:    EventDespawned,
+		replication.EventOwnerChanged: EventOwnerChanged, replication.EventDenied: EventDenied,
+		replication.EventWorldComplete: EventWorldComplete, replication.EventRecovered: EventRecovered,
+		replication.EventWarning: EventWarning,
+	}
+)
+
+func (s *Session[E]) emitFromParty(from recoverable.Event) {
+	event := Event[E]{
+		Kind: partyEvents[from.Kind], Reason: userReasons[from.Reason], State: State(from.State), Returning: from.Returning,
+		User: from.User.ID, Previous: from.Previous, Code: from.Reply, Path: from.Path, Omitted: from.Dropped, Err: from.Err,
+	}
+	if event.Kind == EventInvite {
+		event.Code = from.Invite.Code()
+	}
+	s.emit(event)
+}
+
+func (s *Session[E]) emitFromEngine(from replication.Event) {
+	event := Event[E]{
+		Kind: engineEvents[from.Kind], Entity: ecs.Typed[E](from.Entity), User: from.User, Previous: from.Previous, Err: from.Err,
+	}
+	if event.Kind == EventDespawned {
+		event.Reason = entityReasons[from.Reason]
+	}
+	event.Entities = slices.Grow(event.Entities, len(from.Entities))
+	for _, entity := range from.Entities {
+		event.Entities = append(event.Entities, ecs.Typed[E](entity))
+	}
+	s.emit(event)
+}
+
+func (s *Session[E]) emit(event Event[E]) {
+	s.events.queued = append(s.events.queued, event)
+	s.log(&s.events.queued[len(s.events.queued)-1])
+}

@@ -1,0 +1,118 @@
+package replication
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/tandem/tandem/replication/internal/stream"
+)
+
+// readDatagrams decodes values, which waits for no record.
+func (l *link) readDatagrams() error {
+	e := l.engine
+	defer l.noteIgnored(e.counts.Dropped)
+	work := workForHost
+	if l.receiver.Work = 0; e.hosting {
+		work = workForGuest
+	}
+	for i := 0; i < maxDatagramsPerTick && l.receiver.Work < work && l.wire != nil && l.greeted; i++ {
+		datagram, ok := l.wire.ReadDatagram()
+		if !ok {
+			break
+		}
+		if l.readDatagram(datagram) != nil {
+			e.counts.Dropped++
+		}
+	}
+	return nil
+}
+
+func (l *link) readDatagram(datagram []byte) error {
+	r := reader{data: datagram}
+	switch kind := r.byte(); {
+	case r.failed:
+	case kind == datagramValues:
+		if err := l.receiver.Read(r.data); err != nil {
+			return err
+		}
+		l.noteTick(l.receiver.Tick())
+		return nil
+	case kind == datagramAck:
+		return l.sender.Ack(l.engine.now, r.data)
+	case kind == datagramMessage:
+		return l.readUnreliable(&r)
+	case kind == datagramInputs:
+		return l.readInputs(r.data)
+	case kind == datagramTick:
+		l.noteTick(stream.Tick(r.uint32()))
+		return nil
+	}
+	return ErrProtocol
+}
+
+func (l *link) noteTick(tick stream.Tick) {
+	if int32(tick-l.hostTick) > 0 {
+		l.hostTick = tick
+	}
+}
+
+// readRecords applies the records that have arrived whole.
+func (l *link) readRecords() error {
+	allowance := l.allowance()
+	l.credit += allowance
+	defer l.noteIgnored(l.engine.counts.Dropped)
+	defer l.settleCredit(allowance)
+	err := l.readWholeRecords()
+	for err == nil && l.credit > 0 && l.wire != nil {
+		frame, ok := l.wire.Read()
+		if !ok {
+			break
+		}
+		l.credit -= itemCost
+		err = l.readFrame(&reader{data: frame})
+	}
+	return err
+}
+
+func (l *link) readFrame(r *reader) error {
+	switch kind := r.byte(); {
+	case r.failed:
+	case kind == frameGreeting:
+		return l.readGreeting(r)
+	case !l.greeted:
+	case kind == frameAck:
+		return l.acknowledge(r.uvarint(), l.written)
+	case kind == frameRecords:
+		l.in.Write(r.data)
+		return l.readWholeRecords()
+	}
+	return nonsense("an unknown frame")
+}
+
+func (l *link) readWholeRecords() error {
+	for l.credit > 0 && l.wire != nil {
+		size, n := binary.Uvarint(l.in.Bytes())
+		if n < 0 || size > maxRecord {
+			return nonsense("a record that is too long")
+		}
+		if n == 0 || l.in.Len() < n+int(size) {
+			break
+		}
+		record := l.in.Next(n + int(size))
+		l.consumed += uint64(len(record))
+		l.credit -= len(record) + itemCost
+		if err := l.readRecord(&reader{data: record[n:]}); err != nil {
+			return err
+		}
+		l.engine.runHooks()
+	}
+	if l.in.Len() == 0 && l.in.Cap() > wireBacklog {
+		l.in = bytes.Buffer{}
+	}
+	return nil
+}
+
+func nonsense(what string) error {
+	return fmt.Errorf("%w: %s; check that both run the same build", ErrProtocol, what)
+}
