@@ -99,7 +99,7 @@ func changes(lib *library, from listing) ([]apidiff.Change, error) {
 			}
 		}
 	}
-	return found, nil
+	return slices.Compact(found), nil // apidiff repeats itself for each use of a generic type
 }
 
 func read() (listing, error) {
