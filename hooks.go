@@ -100,7 +100,7 @@ type runner interface{ runNext() }
 func watcherOf[T any, E comparable](s *Session[E]) (*watcher[T, E], error) {
 	c, ok := s.schema.Component(reflect.TypeFor[T]())
 	if !ok {
-		err := fmt.Errorf("%w: a hook is for %v; pass that type to Replicate", ErrNotRegistered, reflect.TypeFor[T]())
+		err := fmt.Errorf("%w: %v, which a hook takes; pass that type to Replicate", ErrNotRegistered, reflect.TypeFor[T]())
 		s.emit(Event[E]{Kind: EventWarning, Err: err})
 		return nil, err
 	}

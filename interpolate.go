@@ -60,10 +60,10 @@ type View[T any, E comparable] struct {
 func NewView[T any, E comparable](s *Session[E]) (*View[T, E], error) {
 	c, ok := s.schema.Component(reflect.TypeFor[T]())
 	if ok && !s.engine.Interpolated(c) {
-		return nil, fmt.Errorf("%w as Interpolated: a view is for %v; add Interpolated() to its Replicate", ErrNotRegistered, reflect.TypeFor[T]())
+		return nil, fmt.Errorf("%w as Interpolated: %v, which a view reads; add Interpolated() to its Replicate", ErrNotRegistered, reflect.TypeFor[T]())
 	}
 	if !ok {
-		return nil, fmt.Errorf("%w: a view is for %v; pass that type to Replicate, with Interpolated", ErrNotRegistered, reflect.TypeFor[T]())
+		return nil, fmt.Errorf("%w: %v, which a view reads; pass that type to Replicate, with Interpolated", ErrNotRegistered, reflect.TypeFor[T]())
 	}
 	return &View[T, E]{s.engine, c}, nil
 }

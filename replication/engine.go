@@ -14,6 +14,7 @@ package replication
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -28,7 +29,7 @@ var (
 	ErrNotReplicated = errors.New("tandem: the entity is not replicated; it must be alive, with Spawned, Synced, Recoverable or Placed")
 	ErrNotHost       = errors.New("tandem: only the host can do that")
 	ErrNotOwner      = errors.New("tandem: only the entity's owner or the host can do that")
-	ErrNoUser        = errors.New("tandem: no such user is here; see the session's list of users for who is connected")
+	ErrNoUser        = errors.New("tandem: no such user")
 	ErrOwnerWritten  = errors.New("tandem: the game wrote to an entity's Owner, which is undone; use Give or Request")
 	ErrLimit         = errors.New("tandem: over a limit")
 	ErrClamped       = errors.New("tandem: a value was clamped")
@@ -37,6 +38,8 @@ var (
 	ErrLagging       = errors.New("tandem: a guest is far behind")
 	ErrIgnored       = errors.New("tandem: a guest sends things that are malformed or not its to say, which are ignored")
 )
+
+var errNotHere = fmt.Errorf("%w is here; see the session's Users for who is connected", ErrNoUser)
 
 // Config is what an Engine is made from.
 type Config struct {

@@ -90,7 +90,7 @@ func (e *Engine) Post(kind int, value []byte, route Route, user ecs.UserID, abou
 		}
 	}
 	if route == ToUser && (user == "" || len(user) > maxName || e.hosting && user != e.user && e.link(user) == nil) {
-		return ErrNoUser
+		return errNotHere
 	}
 	var err error
 	if l.payload, err = m.Plan.Marshal(e.buffer[:0], value, &e.refs); err != nil {

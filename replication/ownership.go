@@ -157,7 +157,7 @@ func (e *Engine) Give(local ecs.Entity, to ecs.UserID) error {
 		return err
 	}
 	if len(to) > maxName || e.hosting && to != "" && !e.present(to) {
-		return ErrNoUser
+		return errNotHere
 	}
 	ent := e.entities.byLocal(local)
 	if !e.hosting && ent != nil && (ent.home == nil || ent.claim.Owner != e.user) {

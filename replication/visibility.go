@@ -68,7 +68,7 @@ func (e *Engine) SetGroups(user ecs.UserID, groups []string) error {
 		return err
 	}
 	if len(user) > maxName {
-		return ErrNoUser
+		return errNotHere
 	}
 	if e.audience.groups[user] == nil && len(e.audience.groups) >= maxGroupedUsers {
 		return fmt.Errorf("%w: %d users are in groups; take those who have left out of theirs", ErrLimit, maxGroupedUsers)

@@ -14,7 +14,7 @@ var (
 	ErrOtherGame        = errors.New("tandem: the code is for another game; both players must run the same one")
 	ErrOwnCode          = errors.New("tandem: this is your own code; send it to the other player, and paste theirs")
 	ErrOtherSession     = errors.New("tandem: the reply answers another invite; send the guest the current one")
-	ErrPassphraseNeeded = errors.New("tandem: the invite is locked; ask the host for the passphrase")
+	ErrPassphraseNeeded = errors.New("tandem: the invite needs a passphrase; ask the host for it")
 	ErrWrongPassphrase  = errors.New("tandem: wrong passphrase; check it with the host, capitals included")
 	ErrDamaged          = errors.New("tandem: damaged data")
 )

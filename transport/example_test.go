@@ -67,7 +67,7 @@ func ExampleUnlockInvite() {
 	_, err = transport.UnlockInvite(code, "my-game", "green tea")
 	fmt.Println(err)
 	// Output:
-	// tandem: the invite is locked; ask the host for the passphrase
+	// tandem: the invite needs a passphrase; ask the host for it
 	// <nil>
 }
 
