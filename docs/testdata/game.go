@@ -1,0 +1,67 @@
+// Package game declares what the manuals' blocks of Go take for granted.
+package game
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/mlange-42/arche/ecs"
+	"github.com/mlange-42/arche/generic"
+
+	"github.com/tandem/tandem"
+	"github.com/tandem/tandem/ecs/arche"
+	"github.com/tandem/tandem/tandemtest"
+)
+
+type (
+	Position struct{ X, Y float32 }
+	Vec2     struct{ X, Y float32 }
+	Cell     struct{ X, Y int }
+	Health   struct{ HP int }
+	Chat     struct{ Text string }
+	Look     struct{}
+	Item     struct{}
+	Image    struct{}
+	Move     struct {
+		X    float32
+		Fire bool
+	}
+)
+
+const speed = 1
+
+var (
+	t       *testing.T
+	ctx     context.Context
+	err     error
+	code    string
+	hosting bool
+
+	world    ecs.World
+	position generic.Map[Position]
+	grid     map[Cell]ecs.Entity
+
+	entity, target, card, flag, spy ecs.Entity
+
+	schema    *tandem.Schema
+	session   *tandem.Session[ecs.Entity]
+	event     tandem.Event[ecs.Entity]
+	id        tandem.UserID
+	step      tandem.Step[ecs.Entity]
+	positions *tandem.View[Position, ecs.Entity]
+
+	move, moveEnemies, spawnAvatar func()
+
+	handle       func(tandem.Event[ecs.Entity])
+	draw         func(ecs.Entity, Position)
+	attachSprite func(ecs.Entity, *Look)
+	flash        func(ecs.Entity)
+	explode      func(Position)
+	newBullet    func() ecs.Entity
+	readKeys     func() Move
+)
+
+// These packages are for the blocks.
+var _, _, _, _ = fmt.Sprint, time.Now, arche.Bind, tandemtest.Link{}
