@@ -121,6 +121,7 @@ const (
 	// EventInDoubt returns a reliable message of this peer's, which may or may not
 	// have arrived: a connection was lost for good, or a guest has long left it
 	// unacknowledged. On the host, User is the guest that it was for. See [OpenInDoubt].
+	// A session that ends reports none: all that it had not delivered is in doubt.
 	EventInDoubt
 	// EventHostChanged says that User hosts in place of Previous. The world and its
 	// owners are by then as the new host has them. A new host also gets an EventInvite.

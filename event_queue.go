@@ -17,6 +17,9 @@ type eventQueue[E comparable] struct {
 	returned []Event[E]
 }
 
+// keptEvents is the most events whose room outlasts a quiet tick. A join's is let go.
+const keptEvents = 4096
+
 // spawnRun is spawns with one owner that come after the first at of the queued
 // events. It ends at end in spawned, and starts where the run before it ends.
 type spawnRun struct {
@@ -53,6 +56,9 @@ func (q *eventQueue[E]) dropStale(alive func(ecs.Entity) bool) {
 
 // take empties the queue into a slice that the next call reuses.
 func (q *eventQueue[E]) take() []Event[E] {
+	if cap(q.returned) > keptEvents && len(q.queued)+len(q.spawned) == 0 {
+		*q = eventQueue[E]{}
+	}
 	clear(q.returned)
 	events := slices.Grow(q.returned[:0], len(q.queued)+len(q.spawned))
 	at, start := 0, 0

@@ -165,8 +165,9 @@ func (s *soak) tick(p *player) {
 				s.fault("player %d reports %v, though nobody crashed", p.seat, event.Kind)
 			}
 		case tandem.EventWarning:
-			// A starved machine can leave a host unheard for long enough.
-			if errors.Is(event.Err, tandem.ErrNoMajority) || errors.Is(event.Err, tandem.ErrGaveWay) {
+			// A starved machine can leave a host unheard for long enough, and a host's own
+			// plain entities are meant to go with it.
+			if errors.Is(event.Err, tandem.ErrNoMajority) || errors.Is(event.Err, tandem.ErrGaveWay) || errors.Is(event.Err, tandem.ErrWentWithHost) {
 				s.note("player %d: %v", p.seat, event.Err)
 			} else {
 				s.fault("player %d was warned: %w", p.seat, event.Err)
