@@ -33,6 +33,7 @@ var (
 // Errors about opening and keeping a session.
 var (
 	ErrConfig       = recoverable.ErrConfig
+	ErrWorldInUse   = replication.ErrWorldInUse
 	ErrListen       = transport.ErrListen
 	ErrSTUN         = transport.ErrSTUN
 	ErrNoAnswer     = transport.ErrNoAnswer
@@ -44,7 +45,7 @@ var (
 	ErrNoTicket     = recoverable.ErrNoTicket
 	ErrSessionGone  = recoverable.ErrSessionGone
 	ErrHostLeft     = recoverable.ErrHostLeft
-	ErrHostLost     = recoverable.ErrHostLost
+	ErrHostGone     = recoverable.ErrHostGone
 	ErrEnded        = recoverable.ErrEnded
 )
 

@@ -116,7 +116,7 @@ const (
 	EventWorldComplete
 	// EventRecovered says that this peer's User owns these Entities again.
 	EventRecovered
-	// EventMessage brings a message from User, who is vouched for by the host. See [Open].
+	// EventMessage brings a message from User, who is vouched for by the host. See [OpenMessage].
 	EventMessage
 	// EventInDoubt returns a reliable message of this peer's, which may or may not
 	// have arrived: a connection was lost for good, or a guest has long left it
@@ -173,7 +173,7 @@ const (
 	ReasonBanned
 	// ReasonReplaced is a newer connection of the same user.
 	ReasonReplaced
-	// ReasonHostClosed is the end of the session.
+	// ReasonHostClosed is the end of the session, by the host's End or for want of a successor.
 	ReasonHostClosed
 	// ReasonFault is a peer that sent nonsense, or fell too far behind.
 	ReasonFault

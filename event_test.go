@@ -61,7 +61,7 @@ func TestAMessageInDoubtIsNotOpenedAsOneThatArrived(t *testing.T) {
 	net.Run(4 * time.Second)
 	for _, kind := range []tandem.EventKind{tandem.EventMessage, tandem.EventInDoubt} {
 		event := onlyEvent(t, host, kind)
-		arrived, _ := tandem.Open(say, event)
+		arrived, _ := tandem.OpenMessage(say, event)
 		doubted, _ := tandem.OpenInDoubt(say, event)
 		equal(t, "arrived", arrived.Text == "hello", kind == tandem.EventMessage)
 		equal(t, "in doubt", doubted.Text == "hello", kind == tandem.EventInDoubt)

@@ -196,7 +196,7 @@ func ExampleMessage() {
 	}
 	net.Settle()
 	for _, event := range host.EventsOf(tandem.EventMessage) {
-		if said, ok := tandem.Open(chat, event); ok {
+		if said, ok := tandem.OpenMessage(chat, event); ok {
 			fmt.Println(said.Text, event.User == guest.User())
 		}
 	}

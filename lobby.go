@@ -102,7 +102,7 @@ func (s *Session[E]) SetLocked(locked bool) error { return s.party.SetLocked(loc
 func (s *Session[E]) ReplaceInvite() error { return s.party.ReplaceInvite() }
 
 // End ends the session for everyone, where [Session.Close] only leaves it. The
-// guests' sessions end with [ErrHostClosed]. Only the host can, and it must still
+// guests' sessions end with [ErrHostEnded]. Only the host can, and it must still
 // call Close.
 func (s *Session[E]) End() error {
 	if err := s.mayChangeWorld(); err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/tandem/tandem/snapshot"
 )
 
-// Message sends messages of type T, which [Open] reads. They are reliable and ordered
+// Message sends messages of type T, which [OpenMessage] reads. They are reliable and ordered
 // unless registered as [Unreliable], and may hold entity references.
 type Message[T any] struct{ plan *snapshot.Plan }
 
@@ -58,8 +58,8 @@ func (m *Message[T]) Send(to Recipient, value T) error {
 	return err
 }
 
-// Open returns the value that an event brings, if it is an [EventMessage] of this type.
-func Open[T any, E comparable](m *Message[T], event Event[E]) (value T, ok bool) {
+// OpenMessage returns the value that an event brings, if it is an [EventMessage] of this type.
+func OpenMessage[T any, E comparable](m *Message[T], event Event[E]) (value T, ok bool) {
 	return m.open(event.Kind == EventMessage, event.message)
 }
 

@@ -68,7 +68,7 @@ func TestAMessageArrivesAfterItsEntitysSpawnAndBeforeItsDespawn(t *testing.T) {
 	for _, p := range []*Peer{host, bob} {
 		p.Update = func(events []Event) {
 			for _, event := range events {
-				if m, ok := tandem.Open(say, event); ok && !m.About.IsZero() && p.World.Alive(m.About) {
+				if m, ok := tandem.OpenMessage(say, event); ok && !m.About.IsZero() && p.World.Alive(m.About) {
 					found++
 				}
 			}

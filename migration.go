@@ -4,12 +4,12 @@ import "github.com/tandem/tandem/recoverable"
 
 // Errors about changing hosts.
 var (
-	ErrNoStandby  = recoverable.ErrNoStandby
-	ErrNotStandby = recoverable.ErrNotStandby
-	ErrHostAlive  = recoverable.ErrHostAlive
-	ErrNoMajority = recoverable.ErrNoMajority // in an EventWarning
-	ErrGaveWay    = recoverable.ErrGaveWay    // in an EventWarning
-	ErrSuperseded = recoverable.ErrSuperseded // it ends a dedicated host
+	ErrNoSuccessor = recoverable.ErrNoSuccessor
+	ErrNotStandby  = recoverable.ErrNotStandby
+	ErrHostAlive   = recoverable.ErrHostAlive
+	ErrNoMajority  = recoverable.ErrNoMajority // in an EventWarning
+	ErrGaveWay     = recoverable.ErrGaveWay    // in an EventWarning
+	ErrSuperseded  = recoverable.ErrSuperseded // it ends a dedicated host
 	// ErrSecrets warns a host, once, that the game's secrets leave it without standbys.
 	// [WithStandbys] or [WithoutMigration] settles that.
 	ErrSecrets = recoverable.ErrSecrets

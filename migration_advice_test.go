@@ -80,7 +80,7 @@ func TestAHostThatNobodyCouldSucceedIsToldToResumeFromASave(t *testing.T) {
 
 	_, err = tandem.Rejoin(context.Background(), arche.Bind(&worlds[0]), schema, append(options, profile)...)
 	failsWith(t, err, tandem.ErrNoTicket)
-	mentions(t, err, "hosted", "succeed", "FromSave")
+	mentions(t, err, "hosted", "successor", "FromSave")
 }
 
 func TestAHostWhoseStandbyNeverTookOverIsToldToResumeFromASave(t *testing.T) {

@@ -320,7 +320,7 @@ func TestWithNoFitSuccessorTheSessionEndsAndEachPeerKeepsItsWorld(t *testing.T) 
 		b := gather(t, net, 3)
 		host, guest := b.peers[0], b.peers[1]
 		crate := spawnLoose(host, Health{3})
-		failsWith(t, host.Session.HandOver(""), tandem.ErrNoStandby)
+		failsWith(t, host.Session.HandOver(""), tandem.ErrNoSuccessor)
 		failsWith(t, guest.Session.HandOver(""), tandem.ErrNotHost)
 		check(t, host.Session.Close())
 		b.Run(time.Second)

@@ -192,7 +192,7 @@ func tryMisuse(t *testing.T, moment misuse, hosts bool, m method) {
 		case !hosts && errors.Is(err, tandem.ErrNotHost) && !errors.Is(moment.want, tandem.ErrEnded):
 		case m.refuses >= moment.from && m.refuses <= moment.to:
 			failsWith(t, err, moment.want)
-		case err != nil && !errors.Is(err, tandem.ErrNoCode) && !errors.Is(err, tandem.ErrHostAlive) && !errors.Is(err, tandem.ErrNoStandby) && moment.want != nil:
+		case err != nil && !errors.Is(err, tandem.ErrNoCode) && !errors.Is(err, tandem.ErrHostAlive) && !errors.Is(err, tandem.ErrNoSuccessor) && moment.want != nil:
 			t.Errorf("it fails: %v", err)
 		}
 	})

@@ -106,6 +106,9 @@ func open[E comparable](ctx context.Context, world ecs.Binding[E], schema *Schem
 		}
 		return nil, errors.Join(err, s.release())
 	}
+	if s.State() != StateEnded {
+		s.engine.ClaimWorld()
+	}
 	if !s.IsHost() {
 		s.engine.RemoveLeftovers()
 	}

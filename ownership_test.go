@@ -243,3 +243,12 @@ func TestTheHostsGiftShowsInOwnerAtOnce(t *testing.T) {
 	equal(t, "the owner before", len(before) == 1 && before[0].User == tandem.Shared, true)
 	equal(t, "warnings", len(host.EventsOf(tandem.EventWarning)), 0)
 }
+
+func TestTheHostsGiftOfANewEntityShowsAtOnce(t *testing.T) {
+	net, host, ann, _ := trio(t)
+	card := host.Spawn(Health{1}, tandem.Owner{User: tandem.Shared})
+	check(t, host.Session.Give(host.Local(card), ann.User()))
+	host.Expect(card, tandem.Owner{User: ann.User()})
+	net.Settle()
+	ann.Expect(card, tandem.Owner{User: ann.User()}, tandem.Mine{})
+}

@@ -110,8 +110,8 @@ func TestTheHostCanWaitUntilEveryPeerHoldsTheWorld(t *testing.T) {
 
 func TestLeavingAndEndingAreToldApart(t *testing.T) {
 	for want, stop := range map[error]func(*tandem.Session[ecs.Entity]) error{
-		tandem.ErrHostLeft:   (*tandem.Session[ecs.Entity]).Close,
-		tandem.ErrHostClosed: (*tandem.Session[ecs.Entity]).End,
+		tandem.ErrHostLeft:  (*tandem.Session[ecs.Entity]).Close,
+		tandem.ErrHostEnded: (*tandem.Session[ecs.Entity]).End,
 	} {
 		net, host, ann, _ := trio(t)
 		crate := host.Spawn(Position{X: 1})

@@ -139,7 +139,7 @@ func TestAGuestTriesForTheTimeThatTheGameSets(t *testing.T) {
 	equal(t, "state", ann.Session.State(), tandem.StateReconnecting)
 	onlyEvent(t, ann, tandem.EventHostLost)
 	net.Run(2 * time.Second)
-	failsWith(t, ann.Session.Err(), tandem.ErrHostLost)
+	failsWith(t, ann.Session.Err(), tandem.ErrHostGone)
 	equal(t, "told", toldOf(ann.Events, host.User()), "left timeout")
 	ann.Expect(crate, Position{X: 1})
 }
@@ -232,7 +232,7 @@ func numbers(a, b int) (texts []string) {
 
 func saidIn(p *Peer, kind tandem.EventKind) (texts []string) {
 	for _, e := range p.EventsOf(kind) {
-		open := tandem.Open[Say, ecs.Entity]
+		open := tandem.OpenMessage[Say, ecs.Entity]
 		if kind == tandem.EventInDoubt {
 			open = tandem.OpenInDoubt
 		}

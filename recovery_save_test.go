@@ -181,7 +181,7 @@ func TestABadSaveIsRefusedWithTheCauseAndTheWorldIsUntouched(t *testing.T) {
 	check(t, os.WriteFile(path+".key", fileAt(t, path+".key")[:30], 0o600))
 	refused(tandem.ErrDamaged)
 	m.schema = tandem.NewSchema("chess")
-	refused(tandem.ErrSaveGame)
+	refused(tandem.ErrSaveOtherGame)
 	check(t, os.Remove(path))
 	refused(fs.ErrNotExist)
 }
@@ -230,14 +230,14 @@ func TestAFailedSaveLeavesThePreviousOneWhole(t *testing.T) {
 
 	m.hostOn(host.crash()) // another session, with another key
 	check(t, os.Mkdir(path+".key.next", 0o700))
-	failsWith(t, m.saveTo(host, path), tandem.ErrSave)
+	failsWith(t, m.saveTo(host, path), tandem.ErrSaveFailed)
 	equal(t, "state", host.State(), tandem.StatePlaying)
 	equal(t, "unchanged", bytes.Equal(fileAt(t, path), before), true)
 	m.hostOn(host.crash(), tandem.FromSave(path))
 	equal(t, "invite", host.invite, invite)
 
 	check(t, host.Save(path))
-	failsWith(t, host.Close(), tandem.ErrSave)
+	failsWith(t, host.Close(), tandem.ErrSaveFailed)
 }
 
 func TestAKillAtAnyStepOfASaveLeavesASaveWithItsKey(t *testing.T) {
@@ -265,7 +265,7 @@ func TestASaveReplacesNothingButASave(t *testing.T) {
 		for _, text := range []string{"7", "tandem identity\n and a key"} {
 			dir := t.TempDir()
 			check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
-			failsWith(t, m.saveTo(host, filepath.Join(dir, "game")), tandem.ErrSave)
+			failsWith(t, m.saveTo(host, filepath.Join(dir, "game")), tandem.ErrSaveFailed)
 			equal(t, name, string(fileAt(t, filepath.Join(dir, name))), text)
 		}
 	}

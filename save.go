@@ -7,13 +7,13 @@ import (
 
 // Errors about saves.
 var (
-	ErrSave         = recoverable.ErrSave // in an EventSaved; the previous save is whole
-	ErrNotSave      = snapshot.ErrNotSave
-	ErrSaveCut      = snapshot.ErrSaveCut
-	ErrSaveCorrupt  = snapshot.ErrSaveCorrupt
-	ErrSaveGame     = snapshot.ErrSaveGame
-	ErrSaveVersion  = snapshot.ErrSaveVersion
-	ErrNoSessionKey = recoverable.ErrNoSessionKey // in an EventWarning
+	ErrSaveFailed    = recoverable.ErrSaveFailed // in an EventSaved; the previous save is whole
+	ErrNotSave       = snapshot.ErrNotSave
+	ErrSaveCut       = snapshot.ErrSaveCut
+	ErrSaveCorrupt   = snapshot.ErrSaveCorrupt
+	ErrSaveOtherGame = snapshot.ErrSaveOtherGame
+	ErrSaveVersion   = snapshot.ErrSaveVersion
+	ErrNoSessionKey  = recoverable.ErrNoSessionKey // in an EventWarning
 )
 
 // Save takes the replicated world, its owners and the history of users as they are

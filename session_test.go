@@ -13,6 +13,7 @@ import (
 
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
+	"github.com/tandem/tandem/internal/simnet"
 	"github.com/tandem/tandem/internal/simulated"
 	"github.com/tandem/tandem/tandemtest"
 )
@@ -158,4 +159,23 @@ func TestAGuestWithAnotherTickRateIsRefused(t *testing.T) {
 	net.Settle()
 	failsWith(t, guest.Session.Err(), tandem.ErrSchema)
 	mentions(t, guest.Session.Err(), "the tick rate is 30 here and 60 on the host")
+}
+
+func TestAWorldHasOneSessionAtATime(t *testing.T) {
+	net, host, _, _ := trio(t)
+	crate := host.Spawn(Health{1})
+	net.Settle()
+	again := func() (*tandem.Session[ecs.Entity], error) {
+		return tandem.Host(simulated.On(t.Context(), simnet.New(1).AddNode(), nil), arche.Bind(host.World), schema)
+	}
+	_, err := again()
+	failsWith(t, err, tandem.ErrWorldInUse)
+	host.Set(crate, Health{2})
+	net.Settle()
+	net.ExpectAgreement()
+
+	check(t, host.Session.Close())
+	next, err := again()
+	check(t, err)
+	check(t, next.Close())
 }

@@ -15,7 +15,7 @@ var (
 	ErrAuthentication = recoverable.ErrAuthentication
 	ErrCollision      = recoverable.ErrCollision
 	ErrReplaced       = recoverable.ErrReplaced
-	ErrHostClosed     = recoverable.ErrHostClosed
+	ErrHostEnded      = recoverable.ErrHostEnded
 	ErrIdle           = recoverable.ErrIdle
 )
 

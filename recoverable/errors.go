@@ -16,16 +16,16 @@ var (
 	ErrAuthentication = errors.New("tandem: the host could not confirm who this user is")
 	ErrCollision      = errors.New("tandem: this user is already playing, from a copy of the profile or on the same account; close the other game, or use another profile")
 	ErrReplaced       = errors.New("tandem: replaced by a newer connection of this user, from a copy of the profile or on the same account; use another profile to play twice")
-	ErrHostClosed     = errors.New("tandem: the host ended the session")
+	ErrHostEnded      = errors.New("tandem: the host ended the session")
 	ErrHostLeft       = errors.New("tandem: the host left, and nobody could take over; host or join another session")
-	ErrHostLost       = errors.New("tandem: the host could not be reached again in time; ask for a new invite")
+	ErrHostGone       = errors.New("tandem: the host could not be reached again in time; ask for a new invite")
 	ErrIdle           = errors.New("tandem: the session ended because no guest was in it")
 	ErrSessionGone    = errors.New("tandem: the session is gone, or out of reach; ask for a new invite")
 )
 
 // Errors about changing hosts.
 var (
-	ErrNoStandby    = errors.New("tandem: there is no such standby to hand over to; wait until one is listed, or allow one with WithStandbys")
+	ErrNoSuccessor  = errors.New("tandem: there is no such standby to hand over to; wait until one is listed, or allow one with WithStandbys")
 	ErrNotStandby   = errors.New("tandem: only a standby can take this session over; if none is left, Close it and Host on the same world, which starts a new session with a new invite")
 	ErrHostAlive    = errors.New("tandem: the host was heard a moment ago")
 	ErrNoMajority   = errors.New("tandem: this host is out of touch with most players; it plays on, but if they have chosen another host, what happens here from now on is discarded")
@@ -44,7 +44,7 @@ type unsucceeded struct{ error }
 func (u unsucceeded) Unwrap() error { return u.error }
 
 func (unsucceeded) Error() string {
-	return "tandem: this user hosted the last session, and nobody could succeed them, or is in reach; resume it from a save, with Host and FromSave"
+	return "tandem: this user hosted the last session, and no successor can be reached; resume it from a save, with Host and FromSave"
 }
 
 // Errors about files.
@@ -53,7 +53,7 @@ var (
 	ErrProfileInUse = errors.New("tandem: the profile is in use; close the other copy of the game, or choose another profile folder")
 	ErrDamaged      = errors.New("tandem: damaged file")
 	ErrNoTicket     = errors.New("tandem: there is no session to rejoin; join one with an invite")
-	ErrSave         = errors.New("tandem: cannot save")
+	ErrSaveFailed   = errors.New("tandem: cannot save")
 	ErrNoSessionKey = errors.New("tandem: the save's key is missing, so the old invite and tickets are void; send everyone the new invite")
 )
 

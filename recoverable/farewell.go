@@ -50,7 +50,7 @@ var farewells = map[closeCode]farewell{
 	codeRetry:          {Timeout, transport.ErrTimeout, false},
 	codeMoved:          {Timeout, transport.ErrTimeout, false},
 	codeFault:          {Fault, transport.ErrProtocol, false},
-	codeHostClosed:     {HostClosed, ErrHostClosed, true},
+	codeHostClosed:     {HostClosed, ErrHostEnded, true},
 	codeHostLeft:       {HostClosed, ErrHostLeft, true},
 	codeIdle:           {HostClosed, ErrIdle, true},
 	codeKicked:         {Kicked, ErrKicked, true},

@@ -232,7 +232,7 @@ func (g *guest) dropConn() {
 }
 
 func (g *guest) giveUp(reason Reason, err error) {
-	if host, ok := g.roster.get(g.info.Host); ok && (reason == HostClosed || errors.Is(err, ErrHostLost)) {
+	if host, ok := g.roster.get(g.info.Host); ok && (reason == HostClosed || errors.Is(err, ErrHostGone)) {
 		host.User.Presence, host.User.Reason = Left, reason
 		g.update(host)
 	}
@@ -296,7 +296,7 @@ func (g *guest) tick(elapsed time.Duration) {
 func (g *guest) lateError() error {
 	switch {
 	case g.info.ID != "":
-		return ErrHostLost
+		return ErrHostGone
 	case g.run != mark{}:
 		return fmt.Errorf("%w in time, though it was reached; its game may be stuck or busy, so try again", transport.ErrNoAnswer)
 	case !g.invited && g.ticket.hosted:

@@ -255,7 +255,7 @@ func (p *Party) Leave() {
 }
 
 // End ends the session for everyone, and closes the endpoint. Guests end with
-// [ErrHostClosed].
+// [ErrHostEnded].
 func (p *Party) End() error {
 	return p.asHost(func(*host) error {
 		p.end(codeHostClosed, HostClosed, nil)
@@ -268,7 +268,7 @@ func (p *Party) End() error {
 func (p *Party) Wait() error { return p.disk.wait() }
 
 func (p *Party) end(code closeCode, reason Reason, err error) {
-	p.engine.LeaveSecrets()
+	p.engine.LeaveWorld()
 	if p.host != nil {
 		p.host.stop()
 	} else {

@@ -85,20 +85,20 @@ func mayReplace(path, kind string, startsAsOne func([]byte) bool) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("%w: %q is not a %s, so it is left as it is; choose another name", ErrSave, path, kind)
+	return fmt.Errorf("%w: %q is not a %s, so it is left as it is; choose another name", ErrSaveFailed, path, kind)
 }
 
 func cannotWrite(path string, err error) error {
 	if step, ok := errors.AsType[*fs.PathError](err); ok {
 		err = step.Err
 	} else if errors.Is(err, snapshot.ErrTooLarge) {
-		return errors.Join(ErrSave, err)
+		return errors.Join(ErrSaveFailed, err)
 	}
 	advice := "check that the folder can be written, and the free space"
 	if errors.Is(err, fs.ErrNotExist) {
 		advice = fmt.Sprintf("make the folder %q first", filepath.Dir(path))
 	}
-	return fmt.Errorf("%w %q: %w; %s", ErrSave, path, err, advice)
+	return fmt.Errorf("%w %q: %w; %s", ErrSaveFailed, path, err, advice)
 }
 
 func writeSave(path, game string, body []byte, key transport.SessionKey, port uint16) error {

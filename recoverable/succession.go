@@ -131,7 +131,7 @@ func (p *Party) HandOver(to ecs.UserID) error {
 		case p.user == "":
 			return fmt.Errorf("%w: a dedicated host has no player to stay as; close it to hand over", errNoUser)
 		case heir == nil:
-			return ErrNoStandby
+			return ErrNoSuccessor
 		}
 		h.bequeath(heir, true)
 		h.stepDown(heir.user, heir.conn.Addrs())

@@ -162,6 +162,9 @@ func New(config Config) (*Engine, error) {
 		audience: audience{rules: map[ecs.Entity]*Visibility{}, groups: map[ecs.UserID][]string{}},
 		grid:     grid{size: config.Sight, cells: map[cellKey]*cell{}},
 	}
+	if t := e.tenancy(); t != nil && t.tenant != nil {
+		return nil, ErrWorldInUse
+	}
 	e.refs.engine, e.linkOf, e.census = e, map[ecs.UserID]*link{}, newCensus()
 	e.allocators = map[uint32]ecs.UserID{e.entities.next.allocator(): ""}
 	e.linkIDs, e.reporting = config.Seed, 1

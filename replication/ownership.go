@@ -164,7 +164,7 @@ func (e *Engine) Give(local ecs.Entity, to ecs.UserID) error {
 		return ErrNotOwner
 	}
 	// Nobody judges the host's gift, so Owner can say so now. The rest would move the entity.
-	if value := e.world.Get(local, owner); e.hosting && ent != nil && value != nil {
+	if value := e.world.Get(local, owner); e.hosting && value != nil {
 		*snapshot.Value[ecs.Owner](value) = ecs.Owner{User: to}
 	}
 	e.journal.requests = append(e.journal.requests, request{local: local, to: to})

@@ -2,17 +2,15 @@ package replication
 
 import (
 	"maps"
-	"reflect"
 
 	"github.com/tandem/tandem/ecs"
-	"github.com/tandem/tandem/snapshot"
 )
 
 // A session leaves its entities in the world, where the next may take them over.
 // So that this reveals nothing, a session with secrets also leaves who may see what.
 // A guest is told only that an entity is restricted, and takes it for owner-only.
 
-// secrets is a local resource of the world, from the end of one session to the end of the next.
+// secrets is what one session leaves in the world, until the end of the next.
 type secrets struct {
 	rules  map[ecs.Entity]*Visibility
 	groups map[ecs.UserID][]string
@@ -20,25 +18,17 @@ type secrets struct {
 
 var ownerOnly = &Visibility{}
 
-// worldTypes returns what [ecs.World.Use] takes: the schema's types, and then secrets.
-func (s *Schema) worldTypes() []reflect.Type {
-	return append(s.types[:len(s.types):len(s.types)], reflect.TypeFor[secrets]())
-}
-
-func (e *Engine) secretsResource() ecs.Component { return ecs.Component(len(e.schema.types)) }
-
 // leftSecrets returns what the last session left in the world, or nil.
 func (e *Engine) leftSecrets() *secrets {
-	if value := e.world.Resource(e.secretsResource()); value != nil {
-		return snapshot.Value[secrets](value)
+	if t := e.tenancy(); t != nil {
+		return t.secrets
 	}
 	return nil
 }
 
 func (e *Engine) makeSecrets() *secrets {
 	if e.leftSecrets() == nil {
-		e.world.SetResource(e.secretsResource(), true)
-		*e.leftSecrets() = secrets{map[ecs.Entity]*Visibility{}, map[ecs.UserID][]string{}}
+		e.makeTenancy().secrets = &secrets{map[ecs.Entity]*Visibility{}, map[ecs.UserID][]string{}}
 	}
 	return e.leftSecrets()
 }
@@ -69,8 +59,7 @@ func (e *Engine) leaveRule(ent *entity) {
 	}
 }
 
-// LeaveSecrets is for the end of a session, before the engine's role changes.
-func (e *Engine) LeaveSecrets() {
+func (e *Engine) leaveSecrets() {
 	if !e.HasSecrets() && !e.toldOfRules && e.leftSecrets() == nil {
 		return
 	}

@@ -114,7 +114,7 @@ func (s *session) disturb() {
 		s.happened["quit"], p.over = true, true
 		s.note("%v quits", p)
 		p.send(p.Close)
-	case p.IsHost() && p.send(func() error { return p.HandOver("") }, tandem.ErrNoStandby):
+	case p.IsHost() && p.send(func() error { return p.HandOver("") }, tandem.ErrNoSuccessor):
 		s.happened["handover"] = true
 		s.note("%v hands over", p)
 	}

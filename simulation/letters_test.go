@@ -58,7 +58,7 @@ func (p *player) post(other *player) {
 
 func (p *player) open(e *event) *letter {
 	s := p.s
-	got, ok := tandem.Open(s.letter, *e)
+	got, ok := tandem.OpenMessage(s.letter, *e)
 	if !ok {
 		got, _ = tandem.OpenInDoubt(s.letter, *e)
 	}

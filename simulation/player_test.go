@@ -254,7 +254,7 @@ func (p *player) handle(e *event) {
 		s.expect(e.Err, tandem.ErrNoMajority, tandem.ErrGaveWay, tandem.ErrSTUN, tandem.ErrSecrets, tandem.ErrWentWithHost)
 	case tandem.EventEnded:
 		s.note("%v has ended: %v", p, e.Err)
-		s.expect(e.Err, tandem.ErrHostLeft, tandem.ErrHostLost, tandem.ErrSessionGone)
+		s.expect(e.Err, tandem.ErrHostLeft, tandem.ErrHostGone, tandem.ErrSessionGone)
 	case tandem.EventDropped, tandem.EventLeft:
 		if e.Reason == tandem.ReasonFault {
 			s.fail("%v takes %v for faulty", p, s.playerOf(e.User))

@@ -39,8 +39,8 @@ var (
 	ErrSaveCut = errors.New("tandem: the save is cut short")
 	// ErrSaveCorrupt means that a save's bytes have changed since it was written.
 	ErrSaveCorrupt = errors.New("tandem: the save is corrupt")
-	// ErrSaveGame means that a save belongs to another game.
-	ErrSaveGame = errors.New("tandem: the save is of another game")
+	// ErrSaveOtherGame means that a save belongs to another game.
+	ErrSaveOtherGame = errors.New("tandem: the save is of another game")
 	// ErrSaveVersion means that a save was written by a later version of Tandem.
 	ErrSaveVersion = errors.New("tandem: the save is from a later version")
 )
@@ -73,7 +73,7 @@ func sealSave(game string, body []byte) ([]byte, error) {
 }
 
 // ReadSave returns the body of the save at path. Its errors match [ErrNotSave],
-// [ErrSaveCut], [ErrSaveCorrupt], [ErrSaveGame], [ErrSaveVersion], or one from
+// [ErrSaveCut], [ErrSaveCorrupt], [ErrSaveOtherGame], [ErrSaveVersion], or one from
 // the file system, such as [os.ErrNotExist].
 func ReadSave(path, game string) ([]byte, error) {
 	info, err := os.Stat(path)
@@ -132,7 +132,7 @@ func openSave(path, game string, data []byte) ([]byte, error) {
 		return nil, damaged(ErrSaveCorrupt)
 	}
 	if owner != game {
-		return nil, fmt.Errorf("%w: %q belongs to %s, not %q; open it with that game", ErrSaveGame, path, quote(owner), game)
+		return nil, fmt.Errorf("%w: %q belongs to %s, not %q; open it with that game", ErrSaveOtherGame, path, quote(owner), game)
 	}
 	return data[end-size : end], nil
 }

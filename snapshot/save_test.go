@@ -69,7 +69,7 @@ func TestBadSaveIsRefusedWithItsCause(t *testing.T) {
 	refused(t, open([]byte("tick,id,x,y\n")), ErrNotSave)
 
 	_, err := ReadSave(goldenSave, "chess")
-	refused(t, err, ErrSaveGame, `"my-game"`, `"chess"`)
+	refused(t, err, ErrSaveOtherGame, `"my-game"`, `"chess"`)
 	_, err = ReadSave(t.TempDir(), "my-game")
 	refused(t, err, ErrNotSave)
 	missing := filepath.Join(t.TempDir(), "no", "save")

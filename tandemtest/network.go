@@ -75,7 +75,8 @@ func (n *Network[W, E]) Host(options ...tandem.Option) *Peer[W, E] {
 	return p
 }
 
-// Join adds a guest, and starts it joining. [Network.Settle] waits for that.
+// Join adds a guest, and starts it joining. [Network.Settle] waits for that. It ticks
+// the host until that has an invite, so set the host's Update and hooks first.
 func (n *Network[W, E]) Join(options ...tandem.Option) *Peer[W, E] {
 	n.t.Helper()
 	return n.JoinWith(n.schema, options...)
@@ -121,6 +122,9 @@ func (n *Network[W, E]) Until(done func() bool) {
 
 // Settle ticks until everyone who can be is connected, and all that was sent has
 // arrived. Peers that keep changing their worlds never settle: use Run for those.
+//
+// It does not wait for standbys. Before a host crashes, wait with [Network.Until]
+// for a guest to be among its own Session.Standbys.
 func (n *Network[W, E]) Settle() {
 	n.t.Helper()
 	// What a peer receives in one tick, it may pass on in the next.

@@ -161,7 +161,7 @@ func (p *Peer[W, E]) EventsOf(kind tandem.EventKind) (events []tandem.Event[E]) 
 // Received returns the messages of one type among a peer's collected events.
 func Received[T, W any, E comparable](p *Peer[W, E], message *tandem.Message[T]) (values []T) {
 	for _, event := range p.EventsOf(tandem.EventMessage) {
-		if value, ok := tandem.Open(message, event); ok {
+		if value, ok := tandem.OpenMessage(message, event); ok {
 			values = append(values, value)
 		}
 	}

@@ -148,7 +148,7 @@ func (s *soak) tick(p *player) {
 		case tandem.EventInvite:
 			s.invite = event.Code
 		case tandem.EventMessage:
-			if r, _ := tandem.Open(remarks, event); !g.hear(event.User, r) {
+			if r, _ := tandem.OpenMessage(remarks, event); !g.hear(event.User, r) {
 				s.fault("player %d heard a message twice, or out of order", p.seat)
 			}
 			s.messages++

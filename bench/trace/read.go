@@ -165,7 +165,7 @@ func (p *parser) header(record []string) error {
 	p.solid, p.turned = p.columns[zColumn] >= 0, slices.Max(p.columns[qxColumn:]) >= 0
 	for c, i := range p.columns {
 		if i < 0 && (c < zColumn || c >= qxColumn && p.turned) {
-			return fmt.Errorf("the header has no column %s; it comes first, needs tick,id,x,y, and may have z, and all of qx,qy,qz,qw", names[c])
+			return fmt.Errorf("the header has no column %s; the first line must name tick,id,x,y, and may add z, and all of qx,qy,qz,qw", names[c])
 		}
 	}
 	return nil

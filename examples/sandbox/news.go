@@ -65,7 +65,7 @@ func (w *window) notice(e event) {
 	case tandem.EventWarning:
 		w.tell(gold, sentence(e.Err))
 	case tandem.EventMessage:
-		if line, ok := tandem.Open(chat, e); ok {
+		if line, ok := tandem.OpenMessage(chat, e); ok {
 			said := plain(line.Text, maxChat)
 			w.tell(white, name+": "+said)
 			last := &w.log[len(w.log)-1]

@@ -121,7 +121,7 @@ func (g *game) award() (err error) {
 }
 
 func (g *game) collect(event tandem.Event[ecs.Entity]) {
-	if won, ok := tandem.Open(prizes, event); ok {
+	if won, ok := tandem.OpenMessage(prizes, event); ok {
 		for query := myPlayers.Query(&g.world); query.Next(); {
 			query.Get().Score += won.Points
 		}
