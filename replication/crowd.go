@@ -45,7 +45,7 @@ func (e *Engine) enterCrowd(s *state, ids []ID, from uint64) (crowd [rows]*entit
 		left &= left - 1
 		crowd[i] = ent
 		ent.shape, ent.claim, ent.epoch = s.shape, s.claim, s.epoch
-		ent.mine, ent.mentioned = model.mine, e.receives
+		ent.mine, ent.mentioned = model.mine, e.reporting
 		ent.home, ent.row = e.pages.take(key, ent)
 		e.settleIn(ent, nil, 0)
 		e.entities.index(ent)

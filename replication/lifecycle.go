@@ -193,7 +193,7 @@ func (e *Engine) create(ent *entity) {
 
 func (e *Engine) emitSpawned(ent *entity) {
 	if !ent.shape.resource {
-		ent.mentioned, e.created[0] = e.receives, ent.local
+		ent.mentioned, e.created[0] = e.reporting, ent.local
 		e.game.Spawned(e.created[:1], ent.claim.Owner)
 	}
 }

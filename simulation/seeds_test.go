@@ -80,3 +80,13 @@ func (s *session) countNetworkFaults() {
 		}
 	}
 }
+
+// These found faults once. A change to the simulation or to the timing may make
+// them play differently, so each fault has a test of its own too, where one is simple.
+func TestSeedsThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{
+		9502, // an entity that a load brought went before the game had its event
+	} {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { playSeed(t, seed) })
+	}
+}
