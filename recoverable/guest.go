@@ -45,7 +45,8 @@ type guest struct {
 	redialAt time.Duration
 	deadline time.Duration // for being let in, while conn is nil
 
-	lostAt time.Duration // when a connection was last given up
+	greetedAt time.Duration
+	lostAt    time.Duration // when a connection was last given up
 	// justLost keeps a reply back for a tick, in which the game may take over instead.
 	justLost bool
 
@@ -182,7 +183,7 @@ func (g *guest) sayHello() {
 		h.Holding = markOf(g.conn)
 	}
 	send(g.dial, encode(h, kindHello, protocolVersion))
-	g.greeted, g.reply = true, ""
+	g.greeted, g.greetedAt, g.reply = true, g.clock, ""
 }
 
 func (g *guest) lost(conn *transport.Conn) {
@@ -281,7 +282,7 @@ func (g *guest) tick(elapsed time.Duration) {
 	switch {
 	case g.conn == nil && g.clock >= g.deadline:
 		g.giveUp(Timeout, g.lateError())
-	case !silent && !g.greeted:
+	case !silent && !g.greeted, g.ignored():
 		g.cancelDial()
 	case silent && g.dial == nil && g.clock >= g.redialAt:
 		if err := g.call(); err != nil {

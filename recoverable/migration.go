@@ -187,6 +187,12 @@ func (g *guest) migrate() {
 	}
 }
 
+// ignored reports whether a hello on a path has waited for longer than a host makes
+// anyone wait. A member that does not host keeps the path alive, and never answers.
+func (g *guest) ignored() bool {
+	return g.greeted && g.dial.Via() == transport.ViaIntroduction && g.clock-g.greetedAt > applicantTimeout+migrationTime
+}
+
 // leaveHost ends the connection to a host that is one no more, and reports whether it has.
 func (g *guest) leaveHost() bool {
 	if title := g.node.Title(); title.Way != election.Handed || title.Votes[0].Voter != g.connHost {

@@ -255,3 +255,53 @@ func TestOnlyTheHostThatAClaimNamesCanMakeIt(t *testing.T) {
 		t.Error("the host stepped down")
 	}
 }
+
+// newSuccession returns a session of four, in which heir is the best standby.
+func newSuccession(t *testing.T) (tb *table, heir, other *peer) {
+	tb = newTable(t, Config{})
+	guests := []*peer{tb.join("ann"), tb.join("bob"), tb.join("cat")}
+	tb.run(2 * time.Second)
+	i := slices.IndexFunc(guests, func(p *peer) bool { return p.User() == tb.host.Standbys()[0] })
+	return tb, guests[i], guests[(i+2)%len(guests)]
+}
+
+func TestASuccessorLetsInAMemberOfWhomItHasNoRecord(t *testing.T) {
+	tb, heir, other := newSuccession(t)
+	heir.guest.estate.ledger.remove(other.User())
+	heir.roster.remove(other.User())
+	other.guest.ticket.addrs = other.guest.hostAddrs // only the path leads to the heir
+	tb.crash(tb.host)
+	tb.until(heir.IsHost)
+	tb.run(2 * time.Second)
+	if other.State() != Playing || other.Info().Host != heir.User() {
+		t.Errorf("the member is %v: %s", other.State(), other.story())
+	}
+}
+
+func TestAGuestStopsWaitingOnAPathThatNobodyReads(t *testing.T) {
+	tb, heir, other := newSuccession(t)
+	tb.crash(tb.host)
+	tb.until(heir.IsHost)
+	successor := heir.host
+	successor.applicants = slices.DeleteFunc(successor.applicants, func(a *applicant) bool { return a.conn == successor.ways[other.User()] })
+	tb.until(func() bool { return other.State() == Playing && other.Info().Host == heir.User() })
+}
+
+func TestAnAbsenceThatTheLedgerMissedIsTimedFromTheChangeOfHost(t *testing.T) {
+	tb, heir, other := newSuccession(t)
+	things := generic.NewMap2[ecs.Synced, ecs.Recoverable](other.world)
+	things.NewWith(&ecs.Synced{}, &ecs.Recoverable{KeepFor: 5 * time.Second})
+	tb.run(6 * time.Second)
+	stale := heir.guest.estate
+	other.Leave()
+	tb.run(200 * time.Millisecond)
+	heir.guest.estate = stale // the news has come, and the legacy behind it has not
+	tb.crash(tb.host)
+	tb.until(heir.IsHost)
+	if tb.run(time.Second); heir.engine.Len() != 1 {
+		t.Fatal("the entity went before its time")
+	}
+	if tb.run(5 * time.Second); heir.engine.Len() != 0 {
+		t.Error("the entity outstayed its time")
+	}
+}

@@ -61,10 +61,13 @@ func (g *guest) succeed(before election.ID) {
 
 	for _, way := range g.paths {
 		h.members[way.user] = way.member
-		if r := h.ledger.find(way.user); r != nil && way.open {
-			r.Addrs = addrTexts(way.conn.Addrs())
-			h.ways[way.user] = way.conn
-			h.greet(way.conn)
+		if !way.open {
+			continue
+		}
+		// One whom the ledger lacks, such as a newcomer, will say hello on this path too.
+		h.greet(way.conn)
+		if r := h.ledger.find(way.user); r != nil {
+			r.Addrs, h.ways[way.user] = addrTexts(way.conn.Addrs()), way.conn
 		}
 	}
 	h.keepTicket(g.ticket.addrs) // the last host may be alive
@@ -83,6 +86,10 @@ func (h *host) mergeRoster() {
 		r := l.find(e.User.ID)
 		if r == nil {
 			r = l.add(e.User.ID, e.User.ID)
+		}
+		// The ledger has missed a coming or a going. Not knowing when, err on the side of keeping.
+		if r.Entry.Visits != e.Visits || r.Entry.User.Presence == Connected {
+			r.AwaySince = l.Clock
 		}
 		r.Entry = e
 	}

@@ -86,6 +86,9 @@ func (s *session) countNetworkFaults() {
 func TestSeedsThatOnceFailed(t *testing.T) {
 	for _, seed := range []uint64{
 		9502, // an entity that a load brought went before the game had its event
+		5329, // a successor never read the path of a newcomer whom its ledger lacked
+		2669, // the same, for a guest whom the last host had never heard of
+		4529, // a successor timed an absence from a ledger that had missed it
 	} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { playSeed(t, seed) })
 	}
