@@ -144,3 +144,49 @@ func TestAHiddenSpawnThatMissedTheHeirIsNotBroughtBackInTheOpen(t *testing.T) {
 	guest.Expect(crate, Health{2})
 	guest.ExpectAbsent(card)
 }
+
+func TestASpawnThatItsOwnerKnowsIsHiddenIsNotOfferedToTheHeir(t *testing.T) {
+	b := newBand(t, 4, tandem.WithStandbys(anyStandby))
+	host, heir, owner, other := b.peers[0], b.peers[1], b.peers[3], b.peers[2]
+	b.Cut(host, heir)
+	card, crate := owner.Spawn(tandem.Synced{}, Health{1}), owner.Spawn(tandem.Synced{}, Health{2})
+	b.Run(100 * time.Millisecond)
+	check(t, host.Session.SetVisibility(host.Local(card), tandem.Visibility{}))
+	b.Run(100 * time.Millisecond)
+	check(t, host.Session.Close())
+	b.follow(heir)
+	b.Run(time.Second)
+	other.Expect(crate, Health{2})
+	other.ExpectAbsent(card)
+}
+
+func TestAnUnacknowledgedSpawnThatTheHostRemovedDoesNotComeBack(t *testing.T) {
+	for _, name := range []string{"the host loads a save", "the seat lapses"} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachines(t)
+			host := m.host(tandem.WithoutMigration(), tandem.WithReconnectFor(time.Second))
+			owner, other := m.join(host), m.join(host)
+			m.sim.CutOneWay(host.node, owner.node) // so that no ack reaches it
+			card, kept := owner.spawn(tandem.Recoverable{}, 1), owner.spawn(tandem.Recoverable{}, 2)
+			m.until(func() bool { return partOf[Position](host, card) != nil })
+			owner.node.Cut()
+			local, _ := host.Entity(card)
+			check(t, host.SetVisibility(local, tandem.Visibility{}))
+			m.tick()
+			host.world.RemoveEntity(local)
+			m.run(8 * time.Second)
+			unsent := owner.spawn(tandem.Recoverable{}, 3)
+			if name == "the host loads a save" {
+				path := m.saveOf(host)
+				m.hostOn(host.crash(), tandem.FromSave(path))
+			}
+			m.sim.HealAll()
+			m.until(func() bool { return partOf[Position](other, unsent) != nil })
+			m.run(time.Second)
+			for _, p := range []*machine{host, owner, other} {
+				equal(t, "holds the removed spawn", partOf[Position](p, card) != nil, false)
+			}
+			equal(t, "owns the other spawn", owner.owns(kept), true)
+		})
+	}
+}

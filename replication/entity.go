@@ -48,18 +48,16 @@ type entity struct {
 	// published is set once peers may know it. They were then told as toldWriter
 	// and toldAll say.
 	published, toldAll bool
-	// unconfirmed is set while a guest's own spawn may not have reached the host,
-	// which it has once the link has acknowledged spawnEnd bytes.
+	// unconfirmed is set on a guest's own spawn until the host speaks of it, or until
+	// a link ends that has sent its record, which ends at the offset spawnEnd.
 	unconfirmed bool
 	// unlisted is set, while a guest is sent the whole world again, until the
 	// entity has come up.
 	unlisted bool
-	// wasHidden is set if it had a rule when this peer ceased to host. A guest's spawn
-	// can't bring a rule, so it is better lost than offered to the next host.
-	wasHidden bool
 	// unloaded is set on a Placed entity that the network made before the game did.
 	unloaded bool
-	// hidden is set on a guest if the host has a rule for who sees it.
+	// hidden is set on a guest if the host has a rule for who sees it. A guest's spawn
+	// can't bring a rule, so such an entity is better lost than offered to the next host.
 	hidden bool
 	// asked is set from a guest's Request or Give until the game has an answer. On
 	// the host, it says that the last change of owner was such an answer.

@@ -59,6 +59,7 @@ func (l *link) writeRecords(backlog int) {
 		frame := l.out.Bytes()[l.written:min(l.written+frameSize, l.out.Len())]
 		l.wire.Write(l.engine.frame(frameRecords, frame))
 		l.written += len(frame)
+		l.sentEnd = max(l.sentEnd, l.acked+uint64(l.written))
 	}
 }
 

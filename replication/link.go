@@ -59,6 +59,8 @@ type link struct {
 	written   int
 	settleEnd uint64
 	doubts    fifo[doubt]
+	// sentEnd is the offset up to which records have been on any wire, and may have arrived.
+	sentEnd uint64
 	// in holds the start of a record; consumed is its offset, and told the last one acknowledged.
 	in             bytes.Buffer
 	consumed, told uint64
@@ -138,8 +140,11 @@ func (l *link) stop() {
 		}
 		return
 	}
+	// The host may have had a spawn that it never acknowledged, and hidden or removed
+	// it since. To tell it again would bring it back in the open, so it stands or
+	// falls by the next world, like any other entity.
 	for _, ent := range e.everyEntity() {
-		if ent.spawnEnd != 0 && ent.spawnEnd <= l.acked {
+		if ent.spawnEnd != 0 && ent.spawnEnd <= l.sentEnd {
 			ent.unconfirmed = false
 		}
 		ent.spawnEnd = 0

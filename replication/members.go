@@ -53,9 +53,6 @@ func (e *Engine) changeRole(hosting bool) {
 	if !hosting {
 		e.HasSecrets()
 		for _, ent := range e.everyEntity() {
-			ent.wasHidden = e.audience.rules[ent.local] != nil
-		}
-		for _, ent := range e.everyEntity() {
 			ent.hidden = e.audience.rules[ent.local] != nil
 		}
 		clear(e.audience.rules)
@@ -158,7 +155,7 @@ func (e *Engine) Welcome(user ecs.UserID, recovered []ID) {
 }
 
 // expectWorld prepares a guest to be told everything again. What the host then
-// leaves out is gone, unless it is our own spawn that the host has yet to hear of.
+// leaves out is gone, unless it is our own spawn that no host can have heard of.
 func (e *Engine) expectWorld() {
 	clear(e.placed.destroyed)
 	for _, ent := range e.everyEntity() {

@@ -174,7 +174,7 @@ func (l *link) sweep() {
 	for _, ent := range e.everyEntity() {
 		switch {
 		case !ent.unlisted || ent.home == nil:
-		case e.resync.carried && ent.mine && e.spawnedLately(ent.id) && !ent.wasHidden:
+		case e.resync.carried && ent.mine && e.spawnedLately(ent.id) && !ent.hidden:
 			ent.unlisted, ent.unconfirmed = false, true
 		case ent.id.isPlaced():
 			e.despawn(ent, OutOfSight)

@@ -85,6 +85,7 @@ func (s *session) countNetworkFaults() {
 // them play differently, so each fault has a test of its own too, where one is simple.
 func TestSeedsThatOnceFailed(t *testing.T) {
 	for _, seed := range []uint64{
+		7205, // a guest told a spawn again that the host had hidden and removed
 		9502, // an entity that a load brought went before the game had its event
 		5329, // a successor never read the path of a newcomer whom its ledger lacked
 		2669, // the same, for a guest whom the last host had never heard of
