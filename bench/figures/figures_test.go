@@ -6,11 +6,12 @@ import (
 	"testing"
 )
 
-func TestFasterOfTwoRunsCounts(t *testing.T) {
+func TestTheMedianRunCounts(t *testing.T) {
 	var r results
 	r.parse("cpu: Z80\nBenchmarkJoin/entities=1000-2  \t 25\t 9000 ns/op\t 4000 median-ns\nPASS\n")
 	r.parse("BenchmarkJoin/entities=1000 \t 25\t 5000 ns/op\t 4500 median-ns\n")
-	if name := sized("Join", 1000); r.micros(name) != 4 || r.get(name, "ns/op") != 5000 || r.cpu != "Z80" || len(r.missing) != 0 {
+	r.parse("BenchmarkJoin/entities=1000 \t 25\t 1000 median-ns\n")
+	if name := sized("Join", 1000); r.micros(name) != 4 || r.get(name, "ns/op") != 7000 || r.cpu != "Z80" || len(r.missing) != 0 {
 		t.Errorf("got %+v", r)
 	}
 	if r.micros("Other"); len(r.missing) != 1 {

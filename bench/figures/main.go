@@ -36,9 +36,11 @@ func run() error {
 		return fmt.Errorf("%w; run this from the repository's root", err)
 	}
 	var r results
-	// A machine's speed drifts, so the baselines run again at the end. The faster
-	// run counts, which can only make the ratios worse.
-	for _, pattern := range []string{baselines + "|" + sessions, baselines} {
+	// A shared machine's speed changes from second to second, so everything runs
+	// twice, and the headline figures five times.
+	all := baselines + "|" + sessions
+	const headline = "^Benchmark(Msgpack.*|CompareFloor|HostTick|ArkHostTick|ClientTick|Join)$/^entities=10000$"
+	for _, pattern := range []string{headline, all, headline, all, headline} {
 		output, err := goCommand("test", "-run", "^$", "-bench", pattern, "-benchmem", "-benchtime", "200ms", "./bench")
 		if err != nil {
 			return err

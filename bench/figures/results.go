@@ -4,14 +4,15 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
 
-// results is the least value seen of each metric of each benchmark.
+// results is every value seen of each metric of each benchmark.
 type results struct {
 	cpu     string
-	values  map[[2]string]float64
+	values  map[[2]string][]float64
 	missing []string
 }
 
@@ -19,7 +20,7 @@ var resultLine = regexp.MustCompile(`^Benchmark(\S+?)(?:-\d+)?\s+\d+\s+(.*)`)
 
 func (r *results) parse(output string) {
 	if r.values == nil {
-		r.values = map[[2]string]float64{}
+		r.values = map[[2]string][]float64{}
 	}
 	for line := range strings.Lines(output) {
 		if cpu, ok := strings.CutPrefix(line, "cpu: "); ok {
@@ -31,20 +32,22 @@ func (r *results) parse(output string) {
 		}
 		for fields := strings.Fields(match[2]); len(fields) >= 2; fields = fields[2:] {
 			key := [2]string{match[1], fields[1]}
-			v, err := strconv.ParseFloat(fields[0], 64)
-			if old, seen := r.values[key]; err == nil && (!seen || v < old) {
-				r.values[key] = v
+			if v, err := strconv.ParseFloat(fields[0], 64); err == nil {
+				r.values[key] = append(r.values[key], v)
 			}
 		}
 	}
 }
 
+// get returns the median run. The fastest would favour whichever benchmark met
+// the machine at its best.
 func (r *results) get(name, unit string) float64 {
-	v, ok := r.values[[2]string{name, unit}]
-	if !ok {
+	runs := slices.Sorted(slices.Values(r.values[[2]string{name, unit}]))
+	if len(runs) == 0 {
 		r.missing = append(r.missing, unit+" for "+name)
+		return 0
 	}
-	return v
+	return (runs[(len(runs)-1)/2] + runs[len(runs)/2]) / 2
 }
 
 func (r *results) micros(name string) float64 { return r.get(name, "median-ns") / 1000 }
