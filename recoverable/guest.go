@@ -219,7 +219,7 @@ func (g *guest) lost(conn *transport.Conn) {
 // letGo gives up the connection, which is closed.
 func (g *guest) letGo(err error) {
 	g.dropConn()
-	g.migrating, g.lostAt, g.justLost = false, g.clock, true
+	g.migrating, g.straight, g.lostAt, g.justLost = false, false, g.clock, true
 	g.emitHeld()
 	g.markSelf(Dropped, Timeout)
 	g.emit(Event{Kind: EventHostLost, Err: err})
@@ -326,10 +326,11 @@ func (g *guest) progress() Progress {
 func (g *guest) Arrived(ecs.UserID) bool { return true }
 
 // Whole completes a join or a return.
-func (g *guest) Whole([]replication.ID) {
+func (g *guest) Whole() (straight bool) {
 	if g.whole {
-		return
+		return false
 	}
+	straight, g.straight = g.straight, false
 	was, _ := g.Lookup(g.user)
 	g.markSelf(Connected, 0)
 	g.showHost()
@@ -338,6 +339,7 @@ func (g *guest) Whole([]replication.ID) {
 	if self, _ := g.Lookup(g.user); was.Presence != Connected {
 		g.emit(Event{Kind: EventJoined, User: self, Returning: g.returning})
 	}
+	return straight
 }
 
 // Broke closes the connection, and the next ticks dial again.

@@ -286,7 +286,7 @@ func (h *host) Arrived(user ecs.UserID) bool {
 }
 
 // Whole is for guests.
-func (h *host) Whole([]replication.ID) {}
+func (h *host) Whole() bool { return false }
 
 // Broke only closes the connection: the rest touches the engine, which is calling.
 func (h *host) Broke(user ecs.UserID, err error) {

@@ -40,8 +40,9 @@ type migration struct {
 	// migrating is set from leaving one host until the next one's world is whole.
 	migrating bool
 	since     time.Duration
-	// carried is set if the new host has never given this guest up.
-	carried  bool
+	// straight is set while this guest goes from a whole world to the next host's, and
+	// neither it nor that host has given the other up. Anything else is a return.
+	straight bool
 	handover *handover
 	// waitUntil is when to stop waiting for a host's last words, or zero.
 	waitUntil time.Duration
@@ -150,7 +151,7 @@ func (g *guest) moveOn() {
 		g.letGo(transport.ErrTimeout)
 		return
 	}
-	g.migrating, g.since = true, g.clock
+	g.migrating, g.straight, g.since = true, g.whole, g.clock
 	g.dropConn()
 	g.refreshState()
 }
@@ -232,12 +233,13 @@ func (g *guest) takeClaim(c claim) bool {
 // changeHost prepares for the host of a new connection.
 func (g *guest) changeHost(w welcome) {
 	host := g.node.Host()
-	g.carried = w.Carried && g.played && host != g.connHost
+	carried := w.Carried && g.played && host != g.connHost
 	if g.connHost != 0 && host != g.connHost {
-		g.engine.ChangeHost(g.carried)
+		g.engine.ChangeHost(carried)
 		g.holding = g.played && w.Info.Host != g.shownHost
 	}
-	if !g.carried {
+	if !carried {
+		g.straight = false
 		g.markSelf(Dropped, Timeout)
 	}
 	g.connHost, g.target, g.awaitedHost = host, host, ""

@@ -100,7 +100,7 @@ func (p *peer) RunHooks()                                 {}
 func (p *peer) AllowSpawn(ecs.UserID, ecs.Entity) bool    { return true }
 func (p *peer) AllowTransfer(_ Transfer, usual bool) bool { return usual || p.generous }
 func (p *peer) Arrived(user ecs.UserID) bool              { p.Welcome(user, nil); return true }
-func (p *peer) Whole([]ID)                                {}
+func (p *peer) Whole() bool                               { return false }
 func (p *peer) Broke(_ ecs.UserID, err error)             { p.broken = err }
 
 func (p *peer) Deliver(_ int, from ecs.UserID, _ []byte, _ bool) error {

@@ -28,8 +28,9 @@ type Members interface {
 	// entities back to them, then call Welcome. To be told again in the next tick
 	// instead, return false.
 	Arrived(user ecs.UserID) bool
-	// Whole tells a guest that its world is complete and its ownership is back.
-	Whole(recovered []ID)
+	// Whole tells a guest that its world is complete and its ownership is back. It
+	// reports whether the guest has come straight from its last host, and so was never away.
+	Whole() (straight bool)
 	// Broke says that a link is unusable and has been forgotten. On a guest, user is empty.
 	Broke(user ecs.UserID, err error)
 }
@@ -125,7 +126,6 @@ func (e *Engine) Follow(w Wire) {
 	if len(e.links) == 0 {
 		e.newLink("").hostTick = tick
 	}
-	e.resync.interrupted = e.resync.interrupted || w == nil
 	e.links[0].connect(w)
 }
 
@@ -172,15 +172,16 @@ func (l *link) readWhole(r *reader) {
 	if r.failed {
 		return
 	}
-	seamless, anew := e.resync.carried && !e.resync.interrupted, !l.ready && !l.introducing
+	anew := !l.ready && !l.introducing
 	if anew {
 		l.introducing = true
 		l.sweep()
 	}
-	if e.members.Whole(recovered); anew {
+	straight := e.members.Whole()
+	if anew {
 		e.denyUnanswered()
 	}
-	if !seamless {
+	if !straight {
 		e.game.Emit(Event{Kind: EventWorldComplete})
 	}
 	e.EmitRecovered(recovered)

@@ -39,8 +39,6 @@ type resync struct {
 	// carried keeps what this peer has done lately. removed holds its despawns.
 	carried bool
 	removed map[ID]bool
-	// interrupted is set if a connection was lost on the way, which makes it a return.
-	interrupted bool
 	// void takes the host's word for everything.
 	void bool
 }
@@ -152,8 +150,10 @@ func (e *Engine) HeedTick(user ecs.UserID) {
 
 // ChangeHost tells a guest that the next Follow is to another host. If carried,
 // that host has never given this peer up, so what it has done lately stands.
-// Otherwise the host's world replaces all.
+// Otherwise the host's world replaces all, as it does if the last host's was to and
+// never became whole.
 func (e *Engine) ChangeHost(carried bool) {
+	carried = carried && !e.resync.void
 	e.resync = resync{carried: carried, void: !carried, removed: map[ID]bool{}}
 	for _, s := range e.recent.spans {
 		for _, id := range s.removed {

@@ -90,6 +90,7 @@ func TestSeedsThatOnceFailed(t *testing.T) {
 		5329, // a successor never read the path of a newcomer whom its ledger lacked
 		2669, // the same, for a guest whom the last host had never heard of
 		4529, // a successor timed an absence from a ledger that had missed it
+		7677, // a return that one host began passed for no absence under the next
 	} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { playSeed(t, seed) })
 	}
