@@ -100,7 +100,7 @@ func (s *Sender) Ack(now time.Duration, ack []byte) error {
 	in.Reset(ack)
 	kind, seeds, lacking := in.Read(8), in.Uvarint(), in.Uvarint()
 	newest, count := s.next.near(uint32(in.Read(32))), in.Read(8)
-	if kind != kindAck || count > maxRuns || seeds > s.seedsAcked+uint64(s.seeding.len) {
+	if kind != kindAck || count > maxRuns || seeds > s.seeded {
 		return ErrCorrupt
 	}
 	var runs [maxRuns]uint16
@@ -124,10 +124,7 @@ func (s *Sender) Ack(now time.Duration, ack []byte) error {
 		s.launch(s.emittedAt, l.sent, l)
 	}
 
-	for ; s.seedsAcked < seeds; s.seedsAcked++ {
-		l := s.seeding.pop()
-		l.seeding, l.held = false, l.sent
-	}
+	s.ackSeeds(seeds)
 	if lacking != 0 && s.next.near(uint32(lacking-1)) >= s.voidBefore {
 		s.void()
 	}

@@ -14,6 +14,12 @@ type lastSeed struct {
 	widths []int
 }
 
+// sentSeed is a Sender's number-th seed, counted from zero.
+type sentSeed struct {
+	link   *link
+	number uint64
+}
+
 // The flags in a seed's head say what differs from the seed before.
 const (
 	seedWidths = 1 << iota
@@ -27,7 +33,8 @@ func (s *Sender) Seed(dst []byte, p *Page) []byte {
 	s.Add(p)
 	l, now := p.links[s.index], s.source.now
 	l.seeding, l.base, l.acked, l.sent = true, now, 1, now
-	s.seeding.push(l)
+	s.seeding.push(sentSeed{l, s.seeded})
+	s.seeded++
 
 	last, start := &s.lastSeed, len(dst)
 	block, head := s.source.bytes(p.block(l, baselines{})), fold(uint32(p.id-last.next))<<2
@@ -49,6 +56,27 @@ func (s *Sender) Seed(dst []byte, p *Page) []byte {
 	last.tick, last.next = Tick(now), p.id+1
 	l.bytes += uint32(len(dst) - start)
 	return dst
+}
+
+// ackSeeds notes that the peer has had so many seeds.
+func (s *Sender) ackSeeds(count uint64) {
+	for s.seeding.len > 0 && s.seeding.at(0).number < count {
+		l := s.seeding.pop().link
+		l.seeding, l.held = false, l.sent
+	}
+}
+
+// pruneSeeds forgets the seeds of dropped pages, of which a peer that never
+// acknowledges would leave ever more.
+func (s *Sender) pruneSeeds() {
+	if s.seeding.len <= 2*len(s.links)+Rows {
+		return
+	}
+	for range s.seeding.len {
+		if seed := s.seeding.pop(); seed.link.page != nil {
+			s.seeding.push(seed)
+		}
+	}
 }
 
 // Seed takes what Sender.Seed wrote from the start of data, and returns the new

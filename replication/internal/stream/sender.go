@@ -18,9 +18,9 @@ type Sender struct {
 	tight   bool    // the last Send ran out of budget
 	cutting *link   // whose pieces are being sent
 
-	seeding    ring[*link] // in order, those whose seeds are unacknowledged
-	seedsAcked uint64
-	lastSeed   lastSeed
+	seeding  ring[sentSeed] // in order, those that are unacknowledged
+	seeded   uint64
+	lastSeed lastSeed
 
 	flights
 	silent    bool // nothing is heard from the peer, so history need not wait for it
@@ -94,6 +94,7 @@ func (s *Sender) unlink(l *link) {
 		s.queue = slices.DeleteFunc(s.queue, func(l *link) bool { return l.page == nil })
 		s.sorted = 0
 	}
+	s.pruneSeeds()
 }
 
 func (s *Sender) enqueue(l *link) {

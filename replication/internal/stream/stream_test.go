@@ -144,6 +144,30 @@ func TestSeedIsTheBaselineEvenIfItsAckIsLost(t *testing.T) {
 	}
 }
 
+func TestSeedsThatAreNeverAcknowledgedDoNotPileUp(t *testing.T) {
+	w := newWorld(t, 1)
+	p := w.join()
+	p.ackLoss = 1
+	for i := range 10 * Rows {
+		page := w.NewPage([]int{1}, 1)
+		w.pages = append(w.pages, page)
+		w.commit()
+		w.record(p, p.Seed(nil, page))
+		if i%Rows != 0 {
+			w.remove(page)
+		}
+		w.exchange()
+	}
+	if p.seeding.len > 2*Rows {
+		t.Errorf("%d seeds are remembered for %d pages", p.seeding.len, len(w.pages))
+	}
+	p.ackLoss = 0
+	for _, page := range w.pages {
+		page.Edit(0)[0]++
+	}
+	w.settle()
+}
+
 func TestBaselineSurvivesALongAbsenceInBoundedMemory(t *testing.T) {
 	bothCodecs(t, func(t *testing.T, w *world, p *peer) {
 		page := w.page(4)
