@@ -18,7 +18,7 @@ func isConnectedAt(p, user *Peer) bool {
 func TestAReturnThatOneHostBeganIsStillAReturnUnderTheNext(t *testing.T) {
 	b := newBand(t, 6)
 	second, late := b.peers[1], b.peers[5]
-	avatar := late.Spawn(tandem.Synced{}, tandem.Recoverable{}, Health{1})
+	avatar, shot := late.Spawn(tandem.Synced{}, tandem.Recoverable{}, Health{1}), late.Spawn(tandem.Synced{}, Health{3})
 	b.Settle()
 	b.Partition(late)
 	b.crash(b.peers[0])
@@ -38,6 +38,7 @@ func TestAReturnThatOneHostBeganIsStillAReturnUnderTheNext(t *testing.T) {
 	b.agree()
 	onlyEvent(t, late, tandem.EventWorldComplete)
 	late.Expect(avatar, Health{1}, tandem.Mine{})
+	b.peers[2].ExpectAbsent(shot) // it went when its owner was dropped
 }
 
 func TestAGuestThatWasReconnectingReturnsThoughTheNewHostNeverGaveItUp(t *testing.T) {
