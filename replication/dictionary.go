@@ -49,6 +49,11 @@ func appendNumber[K comparable](dst []byte, numbers *map[K]int, key K) ([]byte, 
 }
 
 func (d *dictionary) appendUser(dst []byte, user ecs.UserID) []byte {
+	if len(d.nameNumbers) == maxNames {
+		if _, known := d.nameNumbers[user]; !known {
+			return appendBytes(binary.AppendUvarint(dst, maxNames), user)
+		}
+	}
 	dst, isNew := appendNumber(dst, &d.nameNumbers, user)
 	if isNew {
 		dst = appendBytes(dst, user)
@@ -57,11 +62,14 @@ func (d *dictionary) appendUser(dst []byte, user ecs.UserID) []byte {
 }
 
 func (d *dictionary) readUser(r *reader) ecs.UserID {
-	n := int(r.upTo(uint64(min(len(d.names), maxNames))))
-	if n == len(d.names) {
-		d.names = append(d.names, ecs.UserID(r.bytes(maxName)))
+	if n := int(r.upTo(uint64(len(d.names)))); n < len(d.names) {
+		return d.names[n]
 	}
-	return d.names[n]
+	user := ecs.UserID(r.bytes(maxName))
+	if len(d.names) < maxNames {
+		d.names = append(d.names, user)
+	}
+	return user
 }
 
 func (d *dictionary) appendShape(dst []byte, s *shape) []byte {

@@ -35,7 +35,8 @@ const (
 	// it leaves its host. It holds things that the host has yet to hear of or has let go,
 	// and must not be pushed out by another guest who fills the world to the limit.
 	hostLeeway = 2
-	// maxNames bounds the user IDs that one link has given numbers to.
+	// maxNames bounds the user IDs that one link has given numbers to. It spells
+	// further ones out each time.
 	maxNames = 1 << 16
 	// maxName is the length of the longest user ID, or name of a group.
 	maxName = 128

@@ -345,6 +345,34 @@ func TestAListThatAStandbyWouldRefuseIsRefusedAtOnce(t *testing.T) {
 	wantError(t, host.SetGroups(ecs.UserID(long), []string{"red"}), ErrNoUser, "")
 }
 
+func TestUsersInGroupsStopAtWhatAStandbyWouldHold(t *testing.T) {
+	_, host := newStar(t)
+	for i := range maxGroupedUsers {
+		must(t, host.SetGroups(ecs.UserID(fmt.Sprint(i)), []string{"red"}))
+	}
+	wantError(t, host.SetGroups("ann", []string{"red"}), ErrLimit, "65536")
+	must(t, host.SetGroups("0", []string{"blue"}))
+	must(t, host.SetGroups("0", nil))
+	must(t, host.SetGroups("ann", []string{"red"}))
+}
+
+// One who holds the invite can come back as ever new users, whom the host then names to all.
+func TestALinkOutlastsMoreUsersThanItCanNumber(t *testing.T) {
+	var sending, receiving dictionary
+	for range 2 {
+		for i := range maxNames + 3 {
+			user := ecs.UserID(fmt.Sprint(i))
+			r := reader{data: sending.appendUser(nil, user)}
+			if got := receiving.readUser(&r); got != user || r.failed || len(r.data) > 0 {
+				t.Fatalf("user %s arrived as %q", user, got)
+			}
+		}
+	}
+	if len(sending.nameNumbers) != maxNames || len(receiving.names) != maxNames {
+		t.Errorf("the two ends hold %d and %d names", len(sending.nameNumbers), len(receiving.names))
+	}
+}
+
 func TestAHostsRecordsThatVisitTheWholeWorldAreSpreadOverTicks(t *testing.T) {
 	s, host := newStar(t)
 	guest := s.join("guest")
