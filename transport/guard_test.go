@@ -113,6 +113,22 @@ func TestAGuestGetsInByCookieDuringAFloodOfHellos(t *testing.T) {
 	}
 }
 
+func TestTheOldestPendingHandshakeMakesWayForAGuest(t *testing.T) {
+	w := newWorld(t, 1)
+	host, guest, s := w.behind(open), w.behind(open), w.stranger()
+	invite := host.hosting()
+	for _, hello := range w.hellos(host, invite, maxPending+openRate) {
+		s.send(host, hello)
+		w.Advance(time.Second / openRate)
+	}
+	w.Advance(100 * ms)
+	if l := &host.lobby; len(s.heard) != maxPending+openRate || len(l.pending) != maxPending || len(l.byHello) != maxPending || len(host.byID) != maxPending {
+		t.Fatalf("%d answered, %d pending, %d by hello and %d by ID", len(s.heard), len(l.pending), len(l.byHello), len(host.byID))
+	}
+	must(guest.Dial(invite, 0))
+	host.await(100*ms, EventConnected)
+}
+
 // slowMachine finds that whatever it times took 50 ms.
 type slowMachine struct{ machine }
 
