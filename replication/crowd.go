@@ -41,7 +41,7 @@ func (e *Engine) enterCrowd(s *state, ids []ID, from uint64) (crowd [rows]*entit
 	var runs [rows]run
 	taken, left := runs[:0], from
 	for i, id := range ids {
-		ent, row := e.entities.newEntity(id), bits.TrailingZeros64(left)
+		ent, row := &entity{id: id}, bits.TrailingZeros64(left)
 		left &= left - 1
 		crowd[i] = ent
 		ent.shape, ent.claim, ent.epoch = s.shape, s.claim, s.epoch

@@ -16,7 +16,7 @@ func (e *Engine) enter(s *state) *entity {
 		delete(e.placed.unclaimed, s.id)
 		ent.shape = nil
 	} else {
-		ent = e.entities.newEntity(s.id)
+		ent = &entity{id: s.id}
 		ent.unloaded = s.id.isPlaced()
 	}
 	if s.id.isPlaced() {

@@ -9,7 +9,9 @@ type ID uint64
 
 func (id ID) allocator() uint32 { return uint32(id >> 32) }
 
-// entity is what the engine knows of one entity in the world.
+// entity is what the engine knows of one entity in the world. Each is allocated by
+// itself: in a slab, one that stayed would hold the memory of all that had gone, and a
+// session with churn would grow for hours.
 type entity struct {
 	id    ID
 	local ecs.Entity

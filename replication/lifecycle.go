@@ -28,7 +28,7 @@ func (e *Engine) adopt(local ecs.Entity) {
 	case set.Has(placed):
 		claim = Claim{}
 	}
-	ent := e.entities.newEntity(id)
+	ent := &entity{id: id}
 	ent.claim, ent.mine, ent.unconfirmed = claim, !e.hosting || e.mayWrite(claim), !e.hosting
 	e.entities.attach(ent, local)
 	e.setShape(ent, e.shapeOf(set))

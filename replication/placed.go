@@ -66,7 +66,7 @@ func (e *Engine) admitPlaced(id ID, local ecs.Entity, set ecs.Set) bool {
 	case e.placed.destroyed[id]:
 		e.removeUnclaimed(local)
 	default:
-		ent = e.entities.newEntity(id)
+		ent = &entity{id: id}
 		ent.shape = e.shapeOf(set)
 		e.entities.attach(ent, local)
 		e.placed.unclaimed[id] = ent

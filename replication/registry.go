@@ -61,10 +61,6 @@ func (r *registry) newID() ID {
 	}
 }
 
-// newEntity allocates each by itself. In a slab, one that stayed would hold the
-// memory of all that had gone, and a session with churn would grow for hours.
-func (r *registry) newEntity(id ID) *entity { return &entity{id: id} }
-
 // list makes an entity known by its ID, and counts it.
 func (r *registry) list(ent *entity) {
 	r.index(ent)
