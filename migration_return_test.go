@@ -24,7 +24,7 @@ func TestAReturnThatOneHostBeganIsStillAReturnUnderTheNext(t *testing.T) {
 	b.crash(b.peers[0])
 	b.Until(func() bool { return second.Session.IsHost() && !isConnectedAt(second, late) })
 	late.Set(avatar, Health{2})
-	b.Run(time.Second)
+	b.Run(25 * time.Second) // until the standbys have forgotten that the shot was removed
 	b.forgetEvents()
 
 	b.Heal()
