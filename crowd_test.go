@@ -2,10 +2,13 @@ package tandem_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/tandem/tandem"
 	"github.com/tandem/tandem/ecs/arche"
+	"github.com/tandem/tandem/internal/short"
 	"github.com/tandem/tandem/tandemtest"
 )
 
@@ -36,4 +39,33 @@ func TestAJoinerHearsOfEachOfACrowdOnceAndBeforeTheWorldIsComplete(t *testing.T)
 		}
 	}
 	equal(t, "entities with no event", len(owners), 0)
+}
+
+func TestAWorldTooLargeToJoinIsWarnedOfAndBlamesNoGuest(t *testing.T) {
+	short.Skip(t)
+	net := tandemtest.New(t, arche.ECS, schema, tandem.WithoutMigration())
+	host, label := net.Host(), Label{strings.Repeat("x", 1<<20)}
+	var ballast []tandemtest.Entity
+	for range 65 {
+		ballast = append(ballast, host.Spawn(tandem.Spawned{}, label))
+	}
+	net.Run(21 * time.Second)
+	failsWith(t, onlyEvent(t, host, tandem.EventWarning).Err, tandem.ErrLimit)
+
+	host.Events = nil
+	guest := net.Join()
+	net.Until(func() bool { return guest.Session.State() == tandem.StateEnded })
+	warning := onlyEvent(t, host, tandem.EventWarning)
+	equal(t, "blamed", warning.User, "")
+	for _, err := range []error{warning.Err, guest.Session.Err()} {
+		failsWith(t, err, tandem.ErrLimit)
+		equal(t, "reason given", strings.Contains(err.Error(), "too large to join"), true)
+	}
+
+	for _, entity := range ballast[1:] {
+		host.Despawn(entity)
+	}
+	next := net.Join()
+	net.Settle()
+	next.Expect(ballast[0], label)
 }

@@ -263,7 +263,7 @@ func TestAGuestCannotFillTheHostWithLargeEntities(t *testing.T) {
 	}
 	m.Settle()
 	m.playsOn(25, func() {})
-	m.expectWarning(tandem.ErrLimit, "strings, slices and maps")
+	m.expectWarning(tandem.ErrLimit, "one guest's entities")
 	equal(t, "entities that eve has on the host", holders[Bag](m.host), 8)
 	equal(t, "and in her own world", holders[Bag](m.eve.Peer), 8)
 	equal(t, "reason", onlyEvent(t, m.eve.Peer, tandem.EventDespawned).Reason, tandem.ReasonRefused)

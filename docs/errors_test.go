@@ -10,7 +10,7 @@ import (
 const module = "github.com/tandem/tandem"
 
 // declaration matches an exported error that is made with a text, or is another package's.
-var declaration = regexp.MustCompile(`(?m)^(?:\t|var )(Err[A-Z]\w*) += (?:errors\.New\("([^"]*)|(\w+)\.(Err\w+))?`)
+var declaration = regexp.MustCompile(`(?m)^(?:\t|var )(Err[A-Z]\w*) += (?:errors\.New\("([^"]*)|(\w+)\.(Err[A-Z]\w*))?`)
 
 // errorTexts returns the texts of the exported errors in a folder, by name. It reads
 // the source, since a program can't list a package's variables.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tandem/tandem/internal/printable"
+	"github.com/tandem/tandem/replication"
 	"github.com/tandem/tandem/snapshot"
 	"github.com/tandem/tandem/transport"
 )
@@ -32,6 +33,7 @@ const (
 	codeGuestOlder     closeCode = 16
 	codeGuestNewer     closeCode = 17
 	codeMoved          closeCode = 18 // another peer hosts
+	codeUnjoinable     closeCode = 19
 )
 
 // maxFarewell is the length in bytes to which a closing peer's words are cut.
@@ -64,6 +66,7 @@ var farewells = map[closeCode]farewell{
 	codeOtherGame:      {0, transport.ErrOtherGame, true},
 	codeGuestOlder:     {0, transport.ErrUpdateHere, true},
 	codeGuestNewer:     {0, transport.ErrUpdateThere, true},
+	codeUnjoinable:     {0, replication.ErrUnjoinable, true},
 }
 
 func closeWith(conn *transport.Conn, code closeCode, text string) {

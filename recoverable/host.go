@@ -3,6 +3,7 @@ package recoverable
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"net/netip"
@@ -290,7 +291,12 @@ func (h *host) Whole() bool { return false }
 
 // Broke only closes the connection: the rest touches the engine, which is calling.
 func (h *host) Broke(user ecs.UserID, err error) {
-	if l := h.link(user); l != nil {
+	switch l := h.link(user); {
+	case l == nil:
+	case errors.Is(err, replication.ErrUnjoinable):
+		h.emit(Event{Kind: EventWarning, Err: err}) // with no user, for the guest is not at fault
+		closeWith(l.conn, codeUnjoinable, "")
+	default:
 		closeWith(l.conn, codeFault, err.Error())
 	}
 }

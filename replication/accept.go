@@ -102,9 +102,7 @@ func (l *link) acceptSpawn(s *state) {
 	}
 	s.claim = Claim{Owner: l.user}
 	ent := e.enter(s)
-	if ent.toldWriter = l.user; ent.shape.hasBlobs {
-		ent.filledBy = l.user
-	}
+	ent.toldWriter, ent.extra().filledBy = l.user, l.user
 	if !e.judgeSpawn(ent) {
 		e.forget(ent)
 		e.world.Remove(ent.local)

@@ -95,6 +95,7 @@ type Engine struct {
 	predictor *predictor
 
 	census   census
+	weighing weighing
 	mistakes mistakes
 	// congestion is set in a Receive in which a guest is so far behind that the others are slowed.
 	congestion bool
@@ -270,6 +271,7 @@ func (e *Engine) Send(now time.Duration) error {
 	e.sendDespawns()
 	e.eachLink((*link).arrive)
 	e.closeEmptyPages()
+	e.warnOfBulk()
 
 	e.eachLink((*link).flush)
 	return nil

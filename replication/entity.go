@@ -77,7 +77,7 @@ type extras struct {
 	copies  []*viewCopy
 	// added holds the components that are new since the last publish.
 	added ecs.Set
-	// filledBy is the last guest that made its blobs larger.
+	// filledBy is the last guest that spawned it or made it larger.
 	filledBy ecs.UserID
 	cell     *cell
 	slot     int // in the cell

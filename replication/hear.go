@@ -192,8 +192,11 @@ func (l *link) readRun(r *reader, s *state, run uint64) error {
 	}
 	l.credit -= len(ids) * itemCost
 	if !e.hosting && !l.closed && !e.mayWrite(s.claim) && e.plain(s) && e.strangers(ids) {
-		e.enterCrowd(s, ids, run)
-		return nil
+		err := e.bearsBytes(len(ids) * s.shape.bulk)
+		if err == nil {
+			e.enterCrowd(s, ids, run)
+		}
+		return err
 	}
 	for row := range each(run) {
 		s.row, s.sourceRow, s.stamp = uint8(row), uint8(row), s.stamps[row]

@@ -17,11 +17,15 @@ const (
 
 	// maxBlobs bounds the variable-size parts of one entity together.
 	maxBlobs = 8 << 20
-	// maxStoredPerUser bounds those of all the entities that one guest has filled. It is
-	// well under maxQueued, in which a world must fit to be joined.
+	// maxStored bounds the size of all the entities that guests have filled, and
+	// maxStoredPerUser that of one guest's. A world must fit in maxQueued to be joined,
+	// so guests alone can't shut a newcomer out.
+	maxStored        = 48 << 20
 	maxStoredPerUser = 16 << 20
-	// maxStored bounds those of the whole world, as far as guests can fill it.
-	maxStored = 256 << 20
+	// maxStoredByHost bounds the size of the world that a host can make a guest hold.
+	maxStoredByHost = 512 << 20
+	// bulkyWorld is the size at which a host hears that its world nears maxQueued.
+	bulkyWorld = 56 << 20
 	// maxRecord leaves room for maxBlobs and the widest row of lanes.
 	maxRecord = maxBlobs + 1<<20
 	// maxShapes bounds the sets of components that guests can bring, as each one
@@ -31,8 +35,8 @@ const (
 	// maxTargets bounds the tables that guests' relations make, of some 10 KB each.
 	maxTargets        = 1 << 15
 	maxTargetsPerUser = 1 << 13
-	// A guest bears this many times maxEntities, maxStored, maxShapes and maxTargets before
-	// it leaves its host. It holds things that the host has yet to hear of or has let go,
+	// A guest bears this many times maxEntities, maxShapes and maxTargets before it
+	// leaves its host. It holds things that the host has yet to hear of or has let go,
 	// and must not be pushed out by another guest who fills the world to the limit.
 	hostLeeway = 2
 	// maxNames bounds the user IDs that one link has given numbers to. It spells

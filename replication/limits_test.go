@@ -115,7 +115,7 @@ func TestASpawnPastALimitIsRefusedAndNobodyIsDropped(t *testing.T) {
 
 func TestAWorldThatIsFullRefusesAGuestWithRoomOfItsOwn(t *testing.T) {
 	for words, fill := range map[string]func(host *peer, target ID){
-		"the world's strings": func(host *peer, _ ID) { ballast(host, maxStored) },
+		"that guests have filled": func(host *peer, _ ID) { ballast(host, maxStored) },
 		"32768 different targets": func(host *peer, target ID) {
 			for range maxTargets {
 				host.census.kinship.by[kin{&shape{}, target}] = "another"
@@ -186,8 +186,8 @@ func TestGiftsLeaveAUserRoomToSpawn(t *testing.T) {
 
 func TestAGuestLeavesAHostThatWouldFillItsMemory(t *testing.T) {
 	for words, fill := range map[string]func(guest *peer){
-		"entities": func(guest *peer) { guest.entities.count = hostLeeway * maxEntities },
-		"strings":  func(guest *peer) { ballast(guest, hostLeeway*maxStored) },
+		"entities":  func(guest *peer) { guest.entities.count = hostLeeway * maxEntities },
+		"and rules": func(guest *peer) { ballast(guest, maxStoredByHost) },
 	} {
 		s, host := newStar(t)
 		guest := s.join("guest")
@@ -197,6 +197,16 @@ func TestAGuestLeavesAHostThatWouldFillItsMemory(t *testing.T) {
 		s.run(1)
 		wantError(t, guest.broken, ErrLimit, words)
 	}
+}
+
+func TestACrowdCountsAgainstWhatAGuestBears(t *testing.T) {
+	s, host := newStar(t)
+	at[Number](host, host.spawn()).N = 1
+	s.run(1)
+	guest := s.join("guest")
+	ballast(guest, maxStoredByHost)
+	s.run(5)
+	wantError(t, guest.broken, ErrLimit, "and rules")
 }
 
 func TestRoomThatAGuestFreesIsItsAgainAndRoomThatItGivesAwayIsNot(t *testing.T) {
@@ -224,6 +234,35 @@ func TestRoomThatAGuestFreesIsItsAgainAndRoomThatItGivesAwayIsNot(t *testing.T) 
 	game.warned(t, ErrLimit, "one guest's")
 	if at[Text](guest, first).S != "" || guest.Hash() != host.Hash() {
 		t.Error("the refused write was not undone")
+	}
+}
+
+func TestFieldsOfFixedSizeTakeAGuestsRoomToo(t *testing.T) {
+	s, host, types := wideStar(t, 1, reflect.TypeFor[[32]uint32]())
+	guest, game := s.join("guest"), listen(host)
+	wide, small := arche.TypeID(guest.arche, types[0]), ecs.Typed[arche.Entity](guest.spawn())
+	s.run(8)
+	host.census.byUser["guest"], host.census.due = maxStoredPerUser-headerBulk-32*laneBulk, 1<<20
+	for range 2 {
+		guest.arche.Add(ecs.Typed[arche.Entity](guest.spawn()), wide)
+	}
+	s.run(3)
+	game.warned(t, ErrLimit, "one guest's")
+	guest.arche.Add(small, wide)
+	if s.run(3); guest.Len() != 2 || guest.arche.Has(small, wide) {
+		t.Errorf("the guest has %d entities, or its write was not undone", guest.Len())
+	}
+}
+
+func TestTheHostsOwnEntitiesTakeNoneOfTheGuestsRoom(t *testing.T) {
+	s, host := newStar(t)
+	guest := s.join("guest")
+	at[Text](host, host.spawn()).S = "the host's"
+	guest.spawn()
+	s.run(8)
+	host.takeCensus()
+	if want := host.entities.byID(host.Owned("guest")[0]).bulk(); host.census.total != want || host.census.byUser["guest"] != want {
+		t.Errorf("the census is %d and %v, want %d", host.census.total, host.census.byUser, want)
 	}
 }
 

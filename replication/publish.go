@@ -225,6 +225,9 @@ func (l *link) introduce() error {
 		for _, id := range sortedIDs(e.placed.destroyed) {
 			l.tellDespawn(id, Removed)
 		}
+		if l.out.Len() > maxQueued {
+			return ErrUnjoinable
+		}
 	}
 	l.settleEnd = l.queuedEnd()
 	return nil

@@ -8,17 +8,20 @@ import (
 	"github.com/tandem/tandem/ecs"
 )
 
-// census says how many bytes of variable size peers have put in the world. It is told
-// only of growth, so that nothing else has to keep it true, and is taken afresh
-// when that seems to reach a limit.
+// census says how much peers have put in the world: on a host its guests, and on a
+// guest its host. It is told only of growth, so that nothing else has to keep it true,
+// and is taken afresh when that seems to reach a limit.
 type census struct {
 	total  int
 	byUser map[ecs.UserID]int
-	taken  uint32 // the count of Receive
+	due    uint32 // the count of Receive from which it may be taken again
 	// shapes counts those that each guest was the first to bring.
 	shapes  map[ecs.UserID]int
 	kinship kinship
 }
+
+// censusPace is how many entities may be counted for each Receive, on average.
+const censusPace = 10_000
 
 func newCensus() census {
 	return census{
@@ -27,24 +30,29 @@ func newCensus() census {
 	}
 }
 
-// takeCensus counts again, once in a Receive at most.
+// takeCensus counts again, unless it has just done so.
 func (e *Engine) takeCensus() {
 	c := &e.census
-	if c.taken == e.receives {
+	if int32(e.receives-c.due) < 0 {
 		return
 	}
-	c.total, c.taken = e.backup.held.size()+e.backup.next.size(), e.receives
+	c.total, c.due = e.backup.held.size()+e.backup.next.size(), e.receives+1+uint32(e.entities.count/censusPace)
 	clear(c.byUser)
 	for _, p := range e.pages.all {
-		if p.reader != nil || !p.shape.hasBlobs {
+		if p.reader != nil {
 			continue
 		}
 		for row := range each(p.used) {
 			ent := p.entities[row]
-			ent.trimBlobs()
-			n := ent.blobBytes()
-			c.total += n
-			c.byUser[ent.filledBy] += n
+			if p.shape.hasBlobs {
+				ent.trimBlobs()
+			}
+			if !e.hosting {
+				c.total += ent.bulk()
+			} else if ent.extras != nil && ent.filledBy != "" {
+				c.total += ent.bulk()
+				c.byUser[ent.filledBy] += ent.bulk()
+			}
 		}
 	}
 }
@@ -58,9 +66,12 @@ func (ent *entity) trimBlobs() {
 	}
 }
 
-// measure returns the size that a record gives an entity's blobs, and how much of that
-// is growth. ent is nil for a spawn.
-func (s *state) measure(ent *entity) (size, growth int) {
+// measure returns the size that a record gives an entity's blobs, and how much it adds to
+// the entity's bulk. ent is nil for a spawn.
+func (s *state) measure(ent *entity) (blobs, growth int) {
+	if growth = s.shape.bulk; ent != nil {
+		growth = max(growth-ent.shape.bulk, 0)
+	}
 	for i := 0; s.shape.hasBlobs && i < len(s.blobs); i++ {
 		old := 0
 		if ent != nil && ent.shape.hasBlobs {
@@ -69,9 +80,9 @@ func (s *state) measure(ent *entity) (size, growth int) {
 			}
 		}
 		now := cmp.Or(len(s.blobs[i]), old)
-		size, growth = size+now, growth+max(now-old, 0)
+		blobs, growth = blobs+now, growth+max(now-old, 0)
 	}
-	return size, growth
+	return blobs, growth
 }
 
 // hasRoomFor reports whether the host takes a guest's record. ent is nil for a spawn.
@@ -92,26 +103,28 @@ func (l *link) hasRoomFor(ent *entity, s *state) bool {
 		}
 		return false
 	}
-	size, growth := s.measure(ent)
+	blobs, growth := s.measure(ent)
 	if growth == 0 {
 		return true
 	}
 	// Records that each bring one blob could add up to one that no other guest can read.
-	if size > maxBlobs {
+	if blobs > maxBlobs {
 		return l.overfills("its write is refused, as one entity's strings, slices and maps may take %d bytes", maxBlobs)
 	}
 	share := growth
 	if ent != nil && ent.extra().filledBy != l.user {
-		share = size
+		if share = blobs + s.shape.bulk; ent.filledBy == "" {
+			growth = share
+		}
 	}
 	if c.total+growth > maxStored || c.byUser[l.user]+share > maxStoredPerUser {
 		e.takeCensus()
 	}
 	switch {
 	case c.total+growth > maxStored:
-		return l.overfills("its spawn or write is refused, as the world's strings, slices and maps may take %d bytes", maxStored)
+		return l.overfills("its spawn or write is refused, as the entities that guests have filled may take %d bytes", maxStored)
 	case c.byUser[l.user]+share > maxStoredPerUser:
-		return l.overfills("its spawn or write is refused, as one guest's strings, slices and maps may take %d bytes", maxStoredPerUser)
+		return l.overfills("its spawn or write is refused, as one guest's entities may take %d bytes", maxStoredPerUser)
 	}
 	c.total += growth
 	c.byUser[l.user] += share
@@ -140,9 +153,9 @@ func (l *link) bears(ent *entity, s *state) error {
 
 func (e *Engine) bearsBytes(growth int) error {
 	c := &e.census
-	if c.total+growth > hostLeeway*maxStored {
-		if e.takeCensus(); c.total+growth > hostLeeway*maxStored {
-			return fmt.Errorf("%w: the host's strings, slices, maps and rules take more than %d bytes", ErrLimit, hostLeeway*maxStored)
+	if c.total+growth > maxStoredByHost {
+		if e.takeCensus(); c.total+growth > maxStoredByHost {
+			return fmt.Errorf("%w: the host's entities and rules take more than %d bytes", ErrLimit, maxStoredByHost)
 		}
 	}
 	c.total += growth

@@ -57,6 +57,8 @@ type shape struct {
 	drawn, predicted           []timedPart
 	drawnLanes, predictedLanes int
 	marks                      int
+	// bulk is about the most that a record of such an entity takes, besides its blobs.
+	bulk int
 
 	synced, resource                       bool
 	hasBlobs, hasRefs, hasSecrets, related bool
@@ -91,11 +93,12 @@ func (e *Engine) shapeOf(components ecs.Set) *shape {
 	if s := e.shapes[set]; s != nil {
 		return s
 	}
-	s := &shape{set: set, synced: set.Has(synced), widths: []int{stampColumn: 1}}
+	s := &shape{set: set, synced: set.Has(synced), widths: []int{stampColumn: 1}, bulk: headerBulk}
 	for id := range set.All() {
 		c := &e.components[id]
 		s.parts = append(s.parts, part{c, len(s.parts), s.synced && c.Travel != Once})
 		s.widths = append(s.widths, c.lanes)
+		s.bulk += c.bulk()
 		s.resource = s.resource || c.Resource
 		s.related = s.related || c.relation
 		s.hasBlobs = s.hasBlobs || c.Plan.HasBlob()
