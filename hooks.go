@@ -14,7 +14,7 @@ import (
 // Hooks run inside Receive and Send, and may change the world. A value's pointer
 // is good until they do. T must be registered; the error says so if it is not.
 func OnSpawn[T any, E comparable](s *Session[E], hook func(entity E, value *T)) error {
-	w, err := watcherOf[T](s)
+	w, err := watcherOf[T](s, hook != nil)
 	if err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func OnSpawn[T any, E comparable](s *Session[E], hook func(entity E, value *T)) 
 // entity means nothing. With [Owner] as T, it reports each change of owner, and
 // each time that the owner goes away or returns.
 func OnChange[T any, E comparable](s *Session[E], hook func(entity E, old T, value *T)) error {
-	w, err := watcherOf[T](s)
+	w, err := watcherOf[T](s, hook != nil)
 	if err == nil {
 		w.onChange = append(w.onChange, hook)
 	}
@@ -45,7 +45,7 @@ func OnChange[T any, E comparable](s *Session[E], hook func(entity E, old T, val
 // stays until the next. So an index by place should drop an entry only if it
 // still holds this entity.
 func OnDespawn[T any, E comparable](s *Session[E], hook func(entity E, last *T, why Reason)) error {
-	w, err := watcherOf[T](s)
+	w, err := watcherOf[T](s, hook != nil)
 	if err == nil {
 		w.onDespawn = append(w.onDespawn, hook)
 	}
@@ -57,7 +57,7 @@ func OnDespawn[T any, E comparable](s *Session[E], hook func(entity E, last *T, 
 // way the guest's copy is put right. Adding a T to an entity counts as a write
 // over the zero value, and a guest can't remove one. A spawn is for [Session.CheckSpawn].
 func CheckWrite[T any, E comparable](s *Session[E], hook func(by UserID, entity E, old T, value *T) bool) error {
-	w, err := watcherOf[T](s)
+	w, err := watcherOf[T](s, hook != nil)
 	if err == nil {
 		w.checks = append(w.checks, hook)
 		s.engine.Guard(w.component)
@@ -97,10 +97,17 @@ type hooks[E comparable] struct {
 // runner makes the oldest call that is due on one component's hooks.
 type runner interface{ runNext() }
 
-func watcherOf[T any, E comparable](s *Session[E]) (*watcher[T, E], error) {
+// watcherOf also warns of its error, which games seldom check.
+func watcherOf[T any, E comparable](s *Session[E], hooked bool) (*watcher[T, E], error) {
+	var err error
 	c, ok := s.schema.Component(reflect.TypeFor[T]())
-	if !ok {
-		err := fmt.Errorf("%w: %v, which a hook takes; pass that type to Replicate", ErrNotRegistered, reflect.TypeFor[T]())
+	switch {
+	case !ok:
+		err = fmt.Errorf("%w: %v, which a hook takes; pass that type to Replicate", ErrNotRegistered, reflect.TypeFor[T]())
+	case !hooked:
+		err = fmt.Errorf("%w a hook for %v: it is nil; pass a function", ErrRegistration, reflect.TypeFor[T]())
+	}
+	if err != nil {
 		s.emit(Event[E]{Kind: EventWarning, Err: err})
 		return nil, err
 	}

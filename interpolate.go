@@ -22,6 +22,9 @@ func Interpolated() TypeOption {
 // InterpolatedBy is [Interpolated] with the game's own function, which returns
 // the value that is t of the way from one to another. t may be over 1.
 func InterpolatedBy[T any](blend func(from, to T, t float32) T) TypeOption {
+	if blend == nil {
+		return nilFunction("InterpolatedBy")
+	}
 	return TypeOption{func(o *typeOptions) {
 		o.interpolated, o.blended = true, reflect.TypeFor[T]()
 		o.blend = func(value, to []byte, t float32) {

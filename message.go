@@ -46,6 +46,9 @@ func (m *Message[T]) Send(to Recipient, value T) error {
 	if err := to.post.ended(); err != nil {
 		return err
 	}
+	if m == nil {
+		return fmt.Errorf("%w: this message of %v is nil; make it with NewMessage", ErrNotRegistered, reflect.TypeFor[T]())
+	}
 	kind, ok := to.post.schema.Message(m.plan)
 	if !ok {
 		return fmt.Errorf("%w: %v is not a message in this session's schema", ErrNotRegistered, reflect.TypeFor[T]())
@@ -69,7 +72,7 @@ func OpenInDoubt[T any, E comparable](m *Message[T], event Event[E]) (value T, o
 }
 
 func (m *Message[T]) open(wanted bool, e envelope) (value T, ok bool) {
-	if !wanted || m.plan == nil || e.plan != m.plan {
+	if !wanted || m == nil || m.plan == nil || e.plan != m.plan {
 		return value, false
 	}
 	return *snapshot.Value[T](e.value), true

@@ -66,8 +66,8 @@ func Rejoin[E comparable](ctx context.Context, world ecs.Binding[E], schema *Sch
 
 // open makes what every session has, and leaves the socket and the party to start.
 func open[E comparable](ctx context.Context, world ecs.Binding[E], schema *Schema, options []Option, start func(*Session[E], *settings) error) (*Session[E], error) {
-	if world.World == nil || schema == nil {
-		return nil, fmt.Errorf("%w: a session needs a bound world and a schema", ErrConfig)
+	if ctx == nil || world.World == nil || schema == nil {
+		return nil, fmt.Errorf("%w: a session needs a context, a bound world and a schema", ErrConfig)
 	}
 	compiled, err := schema.compile()
 	if err != nil {

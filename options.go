@@ -89,7 +89,12 @@ const Unlimited = transport.Unlimited
 // WithSendBudget caps the bytes a second sent to each peer. With or without a
 // cap, the budget backs off under loss and delay, unless it is [Unlimited].
 func WithSendBudget(bytesPerSecond int) Option {
-	return option(func(s *settings) { s.transport.MaxRate = bytesPerSecond })
+	return Option{func(s *settings) error {
+		if s.transport.MaxRate = bytesPerSecond; bytesPerSecond < 0 && bytesPerSecond != Unlimited {
+			return fmt.Errorf("%w: a send budget of %d; give bytes a second, or Unlimited", ErrConfig, bytesPerSecond)
+		}
+		return nil
+	}}
 }
 
 // WithLogger logs the session's events. The default is silence.

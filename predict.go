@@ -82,6 +82,9 @@ func Predict[I any, E comparable](s *Session[E], step func(step Step[E], input I
 	if plan == nil {
 		return nil, fmt.Errorf("%w: a step function takes %v; pass that type to ReplicateInput", ErrNotRegistered, reflect.TypeFor[I]())
 	}
+	if step == nil {
+		return nil, fmt.Errorf("%w a step function: it is nil; pass a function", ErrRegistration)
+	}
 	engine := s.engine
 	err := engine.Predict(plan, func(entity ecs.Entity, user UserID, input []byte, replay bool) {
 		step(Step[E]{ecs.Typed[E](entity), user, replay, engine}, *snapshot.Value[I](input))

@@ -7,7 +7,7 @@ import (
 
 // Errors about saves.
 var (
-	ErrSaveFailed    = recoverable.ErrSaveFailed // in an EventSaved; the previous save is whole
+	ErrSaveFailed    = recoverable.ErrSaveFailed // mostly in an EventSaved; the previous save is whole
 	ErrNotSave       = snapshot.ErrNotSave
 	ErrSaveCut       = snapshot.ErrSaveCut
 	ErrSaveCorrupt   = snapshot.ErrSaveCorrupt

@@ -84,7 +84,9 @@ func (s *Schema) register(t reflect.Type, options []TypeOption, add func(*typeOp
 func (s *Schema) admit(t reflect.Type, options []TypeOption, add func(*typeOptions, *snapshot.Plan) string) error {
 	o := typeOptions{Options: snapshot.Options{IsEntity: ecs.IsEntity}}
 	for _, option := range options {
-		option.apply(&o)
+		if option.apply != nil {
+			option.apply(&o)
+		}
 	}
 	plan, err := snapshot.Compile(t, o.Options)
 	if err != nil {

@@ -155,6 +155,9 @@ func (s *Session[E]) now() time.Duration { return s.endpoint.Now().Sub(s.opened)
 // on a session that has ended, too. Inside an open query it closes all the same, but
 // can't send what this tick has done, and returns [ErrQueryOpen].
 func (s *Session[E]) Close() error {
+	if s == nil {
+		return nil // deferred before the error of opening was checked
+	}
 	if s.busy {
 		return ErrInHook
 	}
@@ -178,7 +181,12 @@ func (s *Session[E]) Accept(code string) error { return s.party.Accept(code) }
 func (s *Session[E]) State() State { return s.party.State() }
 
 // Progress says, in words for the player, how far connecting or reconnecting has come.
-func (s *Session[E]) Progress() string { return s.party.Progress().String() }
+func (s *Session[E]) Progress() string {
+	if s.State() == StateEnded {
+		return StateEnded.String()
+	}
+	return s.party.Progress().String()
+}
 
 // Err returns why the session failed, or nil.
 func (s *Session[E]) Err() error { return s.party.Err() }

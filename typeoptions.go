@@ -26,6 +26,10 @@ type typeOptions struct {
 	blended                 reflect.Type
 }
 
+func nilFunction(option string) TypeOption {
+	return TypeOption{func(o *typeOptions) { o.problem = option + " was given a nil function" }}
+}
+
 // Named gives a type the name that peers and saves know it by. The default is
 // its Go name, so use this to keep the old one when you rename a type.
 func Named(name string) TypeOption {
@@ -47,6 +51,9 @@ func Tag(path, tag string) TypeOption {
 // type. encode appends to dst, runs in every tick, and must give the same bytes
 // for the same value. decode fills in a zero F from bytes that a peer chose.
 func Codec[F any](encode func(dst []byte, v *F) []byte, decode func(src []byte, v *F) error) TypeOption {
+	if encode == nil || decode == nil {
+		return nilFunction("Codec")
+	}
 	return TypeOption{func(o *typeOptions) {
 		if o.Codecs == nil {
 			o.Codecs = map[reflect.Type]snapshot.Codec{}
@@ -79,6 +86,9 @@ func timing(travel replication.Travel, period int) TypeOption {
 // Locate says that this component holds an entity's place on the ground, for
 // [WithSight] and [WithNear].
 func Locate[T any](place func(v *T) (x, y float32)) TypeOption {
+	if place == nil {
+		return nilFunction("Locate")
+	}
 	return TypeOption{func(o *typeOptions) {
 		o.located = reflect.TypeFor[T]()
 		o.locate = func(value []byte) (x, y float32) { return place(snapshot.Value[T](value)) }

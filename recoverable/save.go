@@ -41,6 +41,9 @@ type savedSession struct {
 // the background, with the session's key beside them. An EventSaved follows.
 func (p *Party) Save(path string) error {
 	return p.asHost(func(h *host) error {
+		if path == "" {
+			return fmt.Errorf("%w: the path is empty; give a file's name", ErrSaveFailed)
+		}
 		if len(p.disk.writes) >= maxWrites {
 			return fmt.Errorf("%w: %d saves are still being written; wait for their events", errLimit, maxWrites)
 		}

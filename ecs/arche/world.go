@@ -22,6 +22,9 @@ const minBatch = 256
 // Bind returns what tandem.Host and tandem.Join take. The world stays the
 // game's own, its listener included.
 func Bind(w *arche.World) ecs.Binding[arche.Entity] {
+	if w == nil {
+		return ecs.Binding[arche.Entity]{} // which a session refuses
+	}
 	return ecs.Binding[arche.Entity]{World: &world{arche: w}}
 }
 

@@ -18,6 +18,9 @@ func init() { ecs.DeclareEntity[ark.Entity]() }
 // Bind returns what tandem.Host and tandem.Join take. The world stays the game's
 // own: tandem registers no observer and no filter in it.
 func Bind(w *ark.World) ecs.Binding[ark.Entity] {
+	if w == nil {
+		return ecs.Binding[ark.Entity]{} // which a session refuses
+	}
 	return ecs.Binding[ark.Entity]{World: &world{ark: w}}
 }
 
