@@ -1,9 +1,11 @@
 // Package simulation plays whole sessions through the public API, on a simulated
 // network and a virtual clock. Everything follows from a seed.
 //
-//	go test ./simulation                               # the quick share
-//	go test ./simulation -seeds 10000 -timeout 1h      # -v counts what happened
-//	go test ./simulation -from 77 -seeds 1 -steps 200  # one seed, with a longer trace
+//	go test ./simulation                                       # the quick share
+//	go test ./simulation -seeds 10000 -timeout 1h              # -v counts what happened
+//	go test ./simulation -run TestSessions -from 77 -seeds 1   # one seed
+//
+// A seed that fails prints a trace of its last steps, as many as -steps says.
 //
 // A seed makes 2 to 16 players, who act (game_test.go) while they and the network
 // fail (faults_test.go). Then all is healed, and they must come to agree.
