@@ -3,9 +3,8 @@ package transport
 import (
 	"net/netip"
 
-	"github.com/pion/stun/v3"
-
 	"github.com/tandem/tandem/transport/internal/link"
+	"github.com/tandem/tandem/transport/internal/turnclient"
 	"github.com/tandem/tandem/transport/internal/udp"
 )
 
@@ -39,7 +38,7 @@ func (e *Endpoint) dispatch(from route, packet []byte) {
 	switch {
 	case isGated(packet):
 		e.receiveGated(from, packet)
-	case stun.IsMessage(packet):
+	case turnclient.IsSTUN(packet):
 		e.receiveSTUN(from.addr, packet)
 	default:
 		e.drops.Malformed++

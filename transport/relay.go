@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
 	"time"
@@ -15,8 +16,6 @@ const (
 	// relayLimit is how long a silent relay is waited for, and relayPatience how
 	// long an invite or a reply is held back for its address.
 	relayLimit, relayPatience = 5 * time.Second, 1500 * time.Millisecond
-	// relayRetry is the least time between attempts on a relay that failed.
-	relayRetry = 5 * time.Second
 )
 
 // Relay is a TURN server to fall back on. It is enough that one of two peers has one.
@@ -142,11 +141,12 @@ func (e *Endpoint) allocate(server Relay) (*turnclient.Allocation, error) {
 	if err != nil {
 		return nil, err
 	}
-	base, err := e.config.Sockets(netip.AddrPortFrom(e.config.Listen.Addr(), 0))
-	if err != nil {
-		return nil, err
+	open := func() (net.PacketConn, error) { return e.config.Sockets(netip.AddrPortFrom(e.config.Listen.Addr(), 0)) }
+	// A public server may not send us into our own network.
+	mayAsk := func(other netip.AddrPort) bool {
+		return usable(other) && e.reachable(other) && (isPublic(other.Addr()) || !isPublic(addr.Addr()))
 	}
-	return turnclient.Allocate(ctx, base, addr, server.Username, server.Password)
+	return turnclient.Obtain(ctx, open, mayAsk, addr, server.Username, server.Password)
 }
 
 // allocated takes the result of allocate, and reports whether it was still wanted.
@@ -167,7 +167,7 @@ func (e *Endpoint) allocated(server Relay, allocation *turnclient.Allocation, er
 		if r.err == nil {
 			e.events.replace(Event{Kind: EventRelayFailed, Err: err})
 		}
-		r.err, r.retryAt = err, e.now+relayRetry
+		r.err, r.retryAt = err, e.now+turnclient.Wait(err)
 	default:
 		s := &socket{local: udp.AddrPort(allocation.LocalAddr()), relayed: true}
 		s.wire = udp.Serve(allocation, false, e.machine.spawn, func(batch []udp.Datagram) { e.receive(s, batch) })

@@ -179,6 +179,11 @@ func TestRefusedRelayCredentialsAreNamedAndCanBeReplaced(t *testing.T) {
 	if !errors.Is(err, ErrRelay) || !strings.Contains(err.Error(), "password") {
 		t.Fatal(err)
 	}
+	host.enter()
+	wait := host.relay.retryAt - host.now
+	if host.leave(); wait < time.Minute {
+		t.Errorf("the same password would be tried again in %v", wait)
+	}
 	check(t, host.SetRelay(relay))
 	eventually(t, "an invite with the relay", func() bool {
 		invite, _ := host.Invite()

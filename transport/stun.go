@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/pion/stun/v3"
+
+	"github.com/tandem/tandem/transport/internal/turnclient"
 )
 
 const (
@@ -149,7 +151,7 @@ func (e *Endpoint) prepare(server *stunServer) {
 				server.addr = addr
 				e.ask(server)
 			}
-			server.failed = !server.addr.IsValid()
+			server.failed = server.failed || !server.addr.IsValid()
 			if e.self.surveying {
 				e.self.due = e.now
 				e.wake(e.now)
@@ -159,7 +161,7 @@ func (e *Endpoint) prepare(server *stunServer) {
 }
 
 func (e *Endpoint) ask(server *stunServer) {
-	if server.addr.IsValid() && !server.answered {
+	if server.addr.IsValid() && !server.answered && !server.failed {
 		e.request(server.addr, server.id, 0)
 	}
 }
@@ -182,8 +184,18 @@ func (e *Endpoint) receiveSTUN(from netip.AddrPort, packet []byte) {
 		return
 	}
 	server := s.servers[i]
-	mapped, ok := readBinding(packet)
-	if !ok {
+	if server.answered || server.failed {
+		return // the first answer ended the transaction
+	}
+	message := &stun.Message{Raw: packet}
+	decoded := message.Decode() == nil
+	if decoded && (message.Type == stun.BindingError || message.Type == stun.BindingSuccess && !understood(message)) {
+		server.failed = true
+		e.continueSurvey()
+		return
+	}
+	mapped, ok := readBinding(message)
+	if !decoded || !ok {
 		// The request is repeated all the same: the next may fare better.
 		e.drops.Malformed++
 		return
@@ -209,21 +221,27 @@ func (e *Endpoint) receiveSTUN(from netip.AddrPort, packet []byte) {
 	}
 }
 
+// understood reports whether an answer is free of attributes that must be known and are not.
+func understood(message *stun.Message) bool {
+	// Servers of RFC 3489 add RESPONSE-ADDRESS, SOURCE-ADDRESS, CHANGED-ADDRESS and REFLECTED-FROM.
+	retired := []stun.AttrType{0x02, 0x04, 0x05, 0x0b}
+	return !slices.ContainsFunc(message.Attributes, func(a stun.RawAttribute) bool {
+		return a.Type.Required() && !a.Type.Known() && !slices.Contains(retired, a.Type)
+	})
+}
+
 // readBinding returns the address in a successful answer.
-func readBinding(packet []byte) (netip.AddrPort, bool) {
-	message := &stun.Message{Raw: packet}
-	if message.Decode() != nil || message.Type != stun.BindingSuccess {
+func readBinding(message *stun.Message) (netip.AddrPort, bool) {
+	if message.Type != stun.BindingSuccess {
 		return netip.AddrPort{}, false
 	}
-	// pion reads the byte before the family, which RFC 8489 says to ignore, and pads an
-	// address that is cut short with zeros.
+	if i := slices.IndexFunc(message.Attributes, func(a stun.RawAttribute) bool {
+		return a.Type == stun.AttrMessageIntegrity || a.Type == stun.AttrMessageIntegritySHA256
+	}); i >= 0 {
+		message.Attributes = message.Attributes[:i] // the rest is to be ignored (RFC 8489, 9)
+	}
 	read := func(attribute stun.AttrType, into stun.Getter) bool {
-		value, _ := message.Get(attribute)
-		if len(value) < 2 || len(value) != 12*int(value[1])-4 { // 8 for family 1, and 20 for 2
-			return false
-		}
-		value[0] = 0
-		return into.GetFrom(message) == nil
+		return turnclient.WholeAddress(message, attribute) && into.GetFrom(message) == nil
 	}
 	var mapped stun.XORMappedAddress
 	if !read(stun.AttrXORMappedAddress, &mapped) && !read(stun.AttrMappedAddress, (*stun.MappedAddress)(&mapped)) {

@@ -108,8 +108,49 @@ func TestAMappedAddressMustBeWholeAndItsFirstByteIsIgnored(t *testing.T) {
 		"\x00\x02\x00\x07\x20\x01\x0d\xb8": false,
 	} {
 		answer := stun.MustBuild(stun.BindingSuccess, stun.RawAttribute{Type: stun.AttrMappedAddress, Value: []byte(value)})
-		if addr, ok := readBinding(answer.Raw); ok != want || ok && addr.String() != "203.0.113.9:7" {
+		if addr, ok := readBinding(answer); ok != want || ok && addr.String() != "203.0.113.9:7" {
 			t.Errorf("%x read as %v, %v", value, addr, ok)
+		}
+	}
+}
+
+// answerFirst hands a new endpoint answers from its only STUN server, which is otherwise silent.
+func answerFirst(t *testing.T, edit func([]byte), answers ...[]stun.Setter) (mapped netip.AddrPort, over bool) {
+	w := newWorld(t, 1)
+	w.stun[0].Fault = simnet.STUNSilent
+	p := w.behind(simnet.Full, func(c *Config) { c.STUN = nil })
+	check(t, p.SetSTUN([]string{w.stun[0].Addr}))
+	p.enter()
+	defer p.leave()
+	server := p.self.servers[0]
+	for _, answer := range answers {
+		packet := stun.MustBuild(append(answer, stun.NewTransactionIDSetter(server.id))...).Raw
+		edit(packet)
+		p.dispatch(route{p.main, server.addr}, packet)
+	}
+	return server.mapped, !p.self.surveying
+}
+
+func TestTheFirstSoundAnswerEndsASTUNTransaction(t *testing.T) {
+	at := func(port int) stun.Setter { return &stun.XORMappedAddress{IP: []byte{203, 0, 113, 9}, Port: port} }
+	with := func(kind stun.AttrType) stun.Setter { return stun.RawAttribute{Type: kind, Value: make([]byte, 20)} }
+	success := stun.BindingSuccess
+	for name, c := range map[string]struct {
+		answers [][]stun.Setter
+		topBits byte
+		port    uint16
+		over    bool
+	}{
+		"two answers":         {[][]stun.Setter{{success, at(7)}, {success, at(8)}}, 0, 7, true},
+		"an error":            {[][]stun.Setter{{stun.BindingError, stun.CodeBadRequest}}, 0, 0, true},
+		"unknown, required":   {[][]stun.Setter{{success, at(7), with(0x7777)}}, 0, 0, true},
+		"unknown, optional":   {[][]stun.Setter{{success, at(7), with(0xf777)}}, 0, 7, true},
+		"from an old server":  {[][]stun.Setter{{success, at(7), with(0x04), with(0x05)}}, 0, 7, true},
+		"after the signature": {[][]stun.Setter{{success, with(stun.AttrMessageIntegrity), at(7)}}, 0, 0, false},
+		"not STUN":            {[][]stun.Setter{{success, at(7)}}, 0x40, 0, false},
+	} {
+		if mapped, over := answerFirst(t, func(p []byte) { p[0] |= c.topBits }, c.answers...); mapped.Port() != c.port || over != c.over {
+			t.Errorf("%s: mapped to %v; over: %v", name, mapped, over)
 		}
 	}
 }

@@ -4,19 +4,21 @@ package turnclient
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"github.com/pion/logging"
 	"github.com/pion/stun/v3"
 	"github.com/pion/transport/v4/stdnet"
 	"github.com/pion/turn/v5"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/tandem/tandem/transport/internal/udp"
 )
@@ -36,18 +38,15 @@ const (
 	permitRetry = 2 * time.Second
 	// admitGap is how often Admit asks the server.
 	admitGap = 10 * time.Second
-)
-
-// The reasons for which Allocate fails, beside the server's other refusals.
-var (
-	ErrCredentials = errors.New("it refused the user name or password; check them, or get new ones if they expire")
-	ErrNoAnswer    = errors.New("it gave no TURN answer; check its address, and that UDP is not blocked")
+	// maxUsername is in bytes (RFC 8489, 14.3).
+	maxUsername = 508
 )
 
 // Allocation is a socket on the server. Its WriteTo never waits for the server.
 type Allocation struct {
 	net.PacketConn
 	client  *turn.Client
+	screen  *screen
 	hangUp  func()
 	running sync.WaitGroup
 
@@ -65,9 +64,15 @@ type permit struct {
 
 // Allocate takes over base and asks the server for an IPv4 address. It blocks.
 func Allocate(ctx context.Context, base net.PacketConn, server netip.AddrPort, username, password string) (*Allocation, error) {
+	username, password = opaque(username), opaque(password)
+	if len(username) > maxUsername {
+		base.Close()
+		return nil, ErrCredentials
+	}
+	screen := &screen{PacketConn: base, username: username, password: password}
 	client, err := turn.NewClient(&turn.ClientConfig{
 		TURNServerAddr: server.String(), Username: username, Password: password,
-		Conn: base, RTO: firstResend, RequestedAddressFamily: turn.RequestedAddressFamilyIPv4,
+		Conn: screen, RTO: firstResend, RequestedAddressFamily: turn.RequestedAddressFamilyIPv4,
 		PermissionRefreshInterval: pionsRenewal,
 		Net:                       new(stdnet.Net), // the default lists interfaces, which some systems refuse
 		LoggerFactory:             &logging.DefaultLoggerFactory{Writer: io.Discard},
@@ -76,7 +81,7 @@ func Allocate(ctx context.Context, base net.PacketConn, server netip.AddrPort, u
 		base.Close()
 		return nil, err
 	}
-	a := &Allocation{client: client, permits: map[netip.Addr]*permit{}, peers: map[netip.AddrPort]bool{}}
+	a := &Allocation{client: client, screen: screen, permits: map[netip.Addr]*permit{}, peers: map[netip.AddrPort]bool{}}
 	stop := make(chan struct{})
 	a.hangUp = sync.OnceFunc(func() {
 		close(stop)
@@ -85,30 +90,39 @@ func Allocate(ctx context.Context, base net.PacketConn, server netip.AddrPort, u
 	})
 	// pion's own reader listens to anyone, and stops for good at the first error.
 	a.running.Go(func() {
-		screen := screen{username: username, password: password}
 		udp.ReadFrom(base, stop, func(batch []udp.Datagram) {
-			if batch[0].From == server && screen.passes(batch[0].Data) {
-				_, _ = client.HandleInbound(batch[0].Data, client.TURNServerAddr())
+			if batch[0].From != server {
+				return
+			}
+			if data := screen.filter(batch[0].Data); data != nil {
+				_, _ = client.HandleInbound(data, client.TURNServerAddr())
 			}
 		})
 	})
 
 	keep := context.AfterFunc(ctx, a.hangUp)
 	a.PacketConn, err = client.Allocate()
-	if keep() && err == nil {
+	switch {
+	case !keep() || err != nil:
+		err = screen.failure()
+	case !udp.AddrPort(a.LocalAddr()).Addr().Is4():
+		err = Refusal{code: stun.CodeAddrFamilyNotSupported}
+	default:
 		return a, nil
 	}
 	a.Close()
-	switch code := refusal(err); code {
-	case 0:
-		return nil, ErrNoAnswer
-	case stun.CodeUnauthorized, stun.CodeWrongCredentials, stun.CodeBadRequest: // the last is how pion's server says so
-		return nil, ErrCredentials
-	case stun.CodeAllocQuotaReached, stun.CodeInsufficientCapacity:
-		return nil, errors.New("it is full; try later, or use another")
-	default:
-		return nil, fmt.Errorf("it refused with error %d; ask its operator", code)
-	}
+	return nil, err
+}
+
+// opaque maps text as the OpaqueString profile does (RFC 8489, 9.2.2). What the profile
+// forbids is left for the server to refuse.
+func opaque(text string) string {
+	return norm.NFC.String(strings.Map(func(r rune) rune {
+		if unicode.Is(unicode.Zs, r) {
+			return ' '
+		}
+		return r
+	}, text))
 }
 
 func refusal(err error) stun.ErrorCode {
@@ -118,15 +132,26 @@ func refusal(err error) stun.ErrorCode {
 	return 0
 }
 
-// ReadFrom returns [net.ErrClosed] once pion has given the allocation up, as it does
-// by itself when the server refuses a channel.
+// ReadFrom drops what comes from an address for which no permit was asked. It returns
+// [net.ErrClosed] once pion has given the allocation up, as it does by itself when the
+// server refuses a channel.
 func (a *Allocation) ReadFrom(buffer []byte) (int, net.Addr, error) {
-	n, from, err := a.PacketConn.ReadFrom(buffer)
-	if _, ended := errors.AsType[*net.OpError](err); ended {
-		a.markClosed()
-		err = net.ErrClosed
+	for {
+		n, from, err := a.PacketConn.ReadFrom(buffer)
+		if _, ended := errors.AsType[*net.OpError](err); ended {
+			a.markClosed()
+			err = net.ErrClosed
+		}
+		if err != nil || a.expects(udp.AddrPort(from).Addr()) {
+			return n, from, err
+		}
 	}
-	return n, from, err
+}
+
+func (a *Allocation) expects(ip netip.Addr) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.permits[ip] != nil || ip == udp.AddrPort(a.LocalAddr()).Addr() // Alive asks for the latter
 }
 
 func (a *Allocation) markClosed() {
@@ -179,7 +204,7 @@ func (a *Allocation) renew(p *permit, peer net.Addr) {
 	p.asking = true
 	a.running.Go(func() {
 		wait := permitRenewal
-		if a.client.CreatePermission(peer) != nil {
+		if a.askPermit(peer) != nil {
 			wait = permitRetry
 		}
 		a.mu.Lock()
@@ -203,13 +228,22 @@ func (a *Allocation) Admit(peer netip.AddrPort) {
 	defer a.mu.Unlock()
 	if p := a.permit(peer.Addr()); p != nil && !time.Now().Before(p.renewAt) && time.Since(p.admittedAt) >= admitGap {
 		p.admittedAt = time.Now()
-		a.running.Go(func() { _ = a.client.CreatePermission(net.UDPAddrFromAddrPort(peer)) })
+		a.running.Go(func() { _ = a.askPermit(net.UDPAddrFromAddrPort(peer)) })
 	}
 }
 
-// permit returns nil if no more can be asked for.
+// askPermit blocks. It asks twice, since the first answer may only bring a new nonce.
+func (a *Allocation) askPermit(peer net.Addr) error {
+	err := a.client.CreatePermission(peer)
+	if err != nil && refusal(err) == 0 {
+		err = a.client.CreatePermission(peer)
+	}
+	return err
+}
+
+// permit returns nil if none can be asked for.
 func (a *Allocation) permit(ip netip.Addr) *permit {
-	if a.closed {
+	if a.closed || !ip.Is4() {
 		return nil
 	}
 	if a.permits[ip] == nil && len(a.permits) < maxPeers {
@@ -219,17 +253,17 @@ func (a *Allocation) permit(ip netip.Addr) *permit {
 }
 
 // Alive asks whether the server still holds the allocation, which also keeps the
-// NAT's mapping to it open. It blocks.
+// NAT's mapping to it open, and makes up for a refresh that failed. It blocks.
 func (a *Allocation) Alive() bool {
-	for range 2 { // the first answer may only bring a new nonce
-		err := a.client.CreatePermission(a.LocalAddr())
-		if code := refusal(err); err == nil || code != 0 {
-			a.mu.Lock()
-			defer a.mu.Unlock()
-			return !a.closed && (code == 0 || code == stun.CodeForbidden)
-		}
+	if err := a.askPermit(a.LocalAddr()); err != nil && refusal(err) != stun.CodeForbidden {
+		return false
 	}
-	return false
+	if request := a.screen.overdueRefresh(); request != nil {
+		_, _ = a.client.PerformTransaction(request, a.client.TURNServerAddr(), false) // or else the next call tries
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return !a.closed
 }
 
 // Close gives the allocation back, and waits for its goroutines.

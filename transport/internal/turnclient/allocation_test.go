@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/pion/stun/v3"
+
+	"github.com/tandem/tandem/transport/internal/udp"
 )
 
 var (
@@ -30,9 +32,14 @@ type server struct {
 	edit   func(request, answer *stun.Message) []byte
 	inbox  chan []byte
 	closed chan struct{}
+	addr   netip.AddrPort // the last that was written to
 
 	mu       sync.Mutex
 	requests []*stun.Message
+}
+
+func newServer(edit func(request, answer *stun.Message) []byte) *server {
+	return &server{edit: edit, inbox: make(chan []byte, 4*maxPeers), closed: make(chan struct{}), addr: serverAddr}
 }
 
 type address struct {
@@ -54,7 +61,7 @@ func grant(request *stun.Message, seconds byte, key stun.MessageIntegrity) *stun
 	return answerTo(request, stun.ClassSuccessResponse, address{stun.AttrXORRelayedAddress, peerAddr(0)}, lifetime, key)
 }
 
-func (s *server) WriteTo(data []byte, _ net.Addr) (int, error) {
+func (s *server) WriteTo(data []byte, to net.Addr) (int, error) {
 	request := &stun.Message{Raw: slices.Clone(data)}
 	if request.Decode() != nil || request.Type.Class != stun.ClassRequest {
 		return len(data), nil
@@ -65,7 +72,7 @@ func (s *server) WriteTo(data []byte, _ net.Addr) (int, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.requests = append(s.requests, request)
+	s.requests, s.addr = append(s.requests, request), udp.AddrPort(to)
 	select {
 	case <-s.closed:
 		return 0, net.ErrClosed
@@ -81,7 +88,9 @@ func (s *server) ReadFrom(buffer []byte) (int, net.Addr, error) {
 		return 0, nil, net.ErrClosed
 	case data := <-s.inbox:
 		time.Sleep(time.Millisecond)
-		return copy(buffer, data), net.UDPAddrFromAddrPort(serverAddr), nil
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return copy(buffer, data), net.UDPAddrFromAddrPort(s.addr), nil
 	}
 }
 
@@ -95,7 +104,7 @@ func (s *server) heard(method stun.Method) []*stun.Message {
 
 // allocate reads the allocation until the test ends, as an endpoint does.
 func allocate(t *testing.T, edit func(request, answer *stun.Message) []byte) (*server, *Allocation, error) {
-	s := &server{edit: edit, inbox: make(chan []byte, 4*maxPeers), closed: make(chan struct{})}
+	s := newServer(edit)
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 	defer cancel()
 	a, err := Allocate(ctx, s, serverAddr, "user", "password")
@@ -122,7 +131,7 @@ func TestAnAllocationThatIsUnsignedOrLastsNoTimeIsIgnored(t *testing.T) {
 				}
 				return answer.Raw
 			})
-			if !errors.Is(err, ErrNoAnswer) {
+			if !errors.Is(err, map[byte]error{0: ErrNoAnswer, 255: ErrUnproven}[seconds]) {
 				t.Errorf("a lifetime of %d s: %v", seconds, err)
 			}
 		})
@@ -133,7 +142,7 @@ func TestAnAllocationThatPionHasGivenUpIsNotAlive(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, a, _ := allocate(t, func(request, answer *stun.Message) []byte {
 			if request.Type.Method == stun.MethodChannelBind {
-				answer = answerTo(request, stun.ClassErrorResponse, stun.CodeBadRequest)
+				answer = answerTo(request, stun.ClassErrorResponse, stun.CodeBadRequest, key)
 			}
 			return answer.Raw
 		})
