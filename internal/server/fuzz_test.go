@@ -37,7 +37,6 @@ func FuzzRequest(f *testing.F) {
 	s := serve(f, Config{BehindProxy: true, Limits: Limits{RequestRate: 1e6}})
 	routes := s.routes()
 	f.Fuzz(func(t *testing.T, method, path, header, body string) {
-		isPayload([]byte(body))
 		s.relay.authenticate(&turn.RequestAttributes{Username: header, Method: stun.MethodAllocate})
 		request, err := http.NewRequest(method, "http://server/"+strings.TrimPrefix(path, "/"), strings.NewReader(body))
 		if err != nil {

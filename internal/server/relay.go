@@ -52,7 +52,11 @@ type relay struct {
 	perUser  tally[string]
 	grants   tally[netip.AddrPort] // by the allocation's client
 	permits  tally[permission]
+	held     tally[allocationID]
 }
+
+// allocationID is the client's address and the server's.
+type allocationID [2]netip.AddrPort
 
 type permission struct {
 	client netip.AddrPort
@@ -67,12 +71,12 @@ func permissionOf(from net.Addr, peer net.IP) permission {
 func startRelay(config Config, metrics *metrics) (*relay, error) {
 	r := &relay{
 		config: config, metrics: metrics, secret: []byte(rand.Text()),
-		perUser: tally[string]{}, grants: tally[netip.AddrPort]{}, permits: tally[permission]{},
+		perUser: tally[string]{}, grants: tally[netip.AddrPort]{}, permits: tally[permission]{}, held: tally[allocationID]{},
 	}
 	sockets, err := r.listen()
 	if err == nil {
 		r.server, err = turn.NewServer(turn.ServerConfig{
-			PacketConnConfigs: sockets, Realm: realm,
+			PacketConnConfigs: sockets, Realm: realm, StrictAddressFamily: true,
 			AuthHandler: r.authenticate, QuotaHandler: r.withinQuota, EventHandler: r.events(),
 			// pion would print a line for each bad datagram of any stranger.
 			LoggerFactory: &logging.DefaultLoggerFactory{Writer: io.Discard},
@@ -95,9 +99,10 @@ func (r *relay) listen() (sockets []turn.PacketConnConfig, err error) {
 		if err != nil {
 			return sockets, fmt.Errorf("%w on UDP %q; choose another address: %w", ErrListen, address, err)
 		}
-		socket := turn.PacketConnConfig{PacketConn: &frontSocket{conn, requests, r.metrics}, PermissionHandler: r.permit}
 		local := addrPort(conn.LocalAddr())
 		public, err := publicAddress(r.config.PublicIP, local.Addr())
+		front := &frontSocket{PacketConn: conn, relay: r, requests: requests, public: public}
+		socket := turn.PacketConnConfig{PacketConn: front, PermissionHandler: r.permit}
 		if i == 0 && !r.config.NoRelay {
 			socket.RelayAddressGenerator = newAllocator(r.config, r.metrics, local.Addr(), public)
 		}
@@ -133,16 +138,38 @@ func (r *relay) password(name string) string {
 	return base64.StdEncoding.EncodeToString(mac.Sum(nil))
 }
 
-// authenticate lets expired credentials keep the allocation that they opened,
-// unlike pion's own handler, which would cut a long game off.
-func (r *relay) authenticate(request *turn.RequestAttributes) (user string, key []byte, ok bool) {
-	expiry, user, _ := strings.Cut(request.Username, ":")
+// key lets expired credentials keep the allocation that they opened, unlike pion's own
+// handler, which would cut a long game off. The key is nil for a name that is refused.
+func (r *relay) key(name string, method stun.Method) (user string, key stun.MessageIntegrity) {
+	expiry, user, _ := strings.Cut(name, ":")
 	seconds, err := strconv.ParseInt(expiry, 10, 64)
-	if err != nil || request.Method == stun.MethodAllocate && seconds < time.Now().Unix() {
-		r.metrics.refused("credentials")
-		return "", nil, false
+	if err != nil || method == stun.MethodAllocate && seconds < time.Now().Unix() {
+		return "", nil
 	}
-	return user, turn.GenerateAuthKey(request.Username, realm, r.password(request.Username)), true
+	return user, turn.GenerateAuthKey(name, realm, r.password(name))
+}
+
+func (r *relay) authenticate(request *turn.RequestAttributes) (user string, key []byte, ok bool) {
+	if user, key = r.key(request.Username, request.Method); key == nil {
+		r.metrics.refused("credentials")
+	}
+	return user, key, key != nil
+}
+
+// signer returns the key with which a request is signed, or nil if that is not a good one.
+func (r *relay) signer(request *stun.Message) stun.MessageIntegrity {
+	name, _ := request.Get(stun.AttrUsername)
+	if _, key := r.key(string(name), request.Type.Method); key != nil && key.Check(request) == nil {
+		return key
+	}
+	return nil
+}
+
+// holds reports whether there is an allocation for a client at one of the server's sockets.
+func (r *relay) holds(from, at net.Addr) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.held[allocationID{addrPort(from), addrPort(at)}] > 0
 }
 
 func (r *relay) withinQuota(user, _ string, _ net.Addr) bool {
@@ -186,11 +213,11 @@ func (r *relay) events() turn.EventHandler {
 				r.metrics.refused("credentials")
 			}
 		},
-		OnAllocationCreated: func(_, _ net.Addr, _, user, _ string, _ net.Addr, _ int) {
-			locked(func() { r.open++; r.perUser[user]++ })
+		OnAllocationCreated: func(from, at net.Addr, _, user, _ string, _ net.Addr, _ int) {
+			locked(func() { r.open++; r.perUser[user]++; r.held[allocationID{addrPort(from), addrPort(at)}]++ })
 		},
-		OnAllocationDeleted: func(_, _ net.Addr, _, user, _ string) {
-			locked(func() { r.open--; r.perUser.release(user) })
+		OnAllocationDeleted: func(from, at net.Addr, _, user, _ string) {
+			locked(func() { r.open--; r.perUser.release(user); r.held.release(allocationID{addrPort(from), addrPort(at)}) })
 		},
 		OnPermissionCreated: func(from, _ net.Addr, _, _, _ string, _ net.Addr, peer net.IP) {
 			grant(from)

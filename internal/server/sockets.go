@@ -8,56 +8,21 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pion/stun/v3"
 	"github.com/pion/turn/v5"
 	"golang.org/x/time/rate"
 )
 
 const (
-	// udpRequestRate is the STUN and TURN requests a second that are answered for
-	// one client. A source address can be forged, so it also bounds what the
-	// server can be made to send to a stranger.
-	udpRequestRate = 100
 	// portTries is how many ports are tried for an allocation.
 	portTries = 32
 	// minRelayBurst lets the largest datagram through the lowest rate.
 	minRelayBurst = 2048
 )
 
-var errUDPOnly = errors.New("tandem: this relay carries only UDP")
-
-// frontSocket is a STUN and TURN socket that drops requests over the rate.
-type frontSocket struct {
-	net.PacketConn
-	requests *limiter
-	metrics  *metrics
-}
-
-func (s *frontSocket) ReadFrom(p []byte) (int, net.Addr, error) {
-	for {
-		n, from, err := s.PacketConn.ReadFrom(p)
-		switch {
-		case errors.Is(err, net.ErrClosed):
-			return 0, nil, err
-		case err != nil:
-			// pion stops at any error, and on Windows an oversized datagram is one.
-		case isPayload(p[:n]) || s.requests.take(clientOf(addrPort(from).Addr()), time.Now()):
-			return n, from, nil
-		default:
-			s.metrics.refused("request_rate")
-		}
-	}
-}
-
-// isPayload reports whether a datagram is channel data or a Send indication,
-// which are limited by their allocation instead.
-func isPayload(p []byte) bool {
-	if len(p) < 2 {
-		return false
-	}
-	send := stun.NewType(stun.MethodSend, stun.ClassIndication).Value()
-	return p[0]>>6 == 1 || uint16(p[0])<<8|uint16(p[1]) == send
-}
+var (
+	errUDPOnly = errors.New("tandem: this relay carries only UDP")
+	errFamily  = errors.New("tandem: this relay has no address of that family")
+)
 
 // An allocator opens the sockets of allocations.
 type allocator struct {
@@ -85,9 +50,11 @@ func (a *allocator) AllocateListener(turn.AllocateListenerConfig) (net.Listener,
 
 func (a *allocator) AllocateConn(turn.AllocateConnConfig) (net.Conn, error) { return nil, errUDPOnly }
 
-// AllocatePacketConn opens a socket of the public address's family, whichever
-// was asked for: there is no other to offer.
+// AllocatePacketConn opens a socket of the public address's family. There is no other to offer.
 func (a *allocator) AllocatePacketConn(request turn.AllocateListenerConfig) (_ net.PacketConn, _ net.Addr, err error) {
+	if (request.Network == "udp6") != a.public.Unmap().Is6() {
+		return nil, nil, errFamily
+	}
 	for range portTries {
 		port := uint16(request.RequestedPort)
 		if port == 0 {
