@@ -3,8 +3,8 @@ package transport
 import (
 	"net/netip"
 
+	"github.com/tandem/tandem/internal/stunmsg"
 	"github.com/tandem/tandem/transport/internal/link"
-	"github.com/tandem/tandem/transport/internal/turnclient"
 	"github.com/tandem/tandem/transport/internal/udp"
 )
 
@@ -38,7 +38,7 @@ func (e *Endpoint) dispatch(from route, packet []byte) {
 	switch {
 	case isGated(packet):
 		e.receiveGated(from, packet)
-	case turnclient.IsSTUN(packet):
+	case stunmsg.Is(packet):
 		e.receiveSTUN(from.addr, packet)
 	default:
 		e.drops.Malformed++

@@ -11,7 +11,7 @@ import (
 
 	"github.com/pion/stun/v3"
 
-	"github.com/tandem/tandem/transport/internal/turnclient"
+	"github.com/tandem/tandem/internal/stunmsg"
 )
 
 const (
@@ -189,7 +189,7 @@ func (e *Endpoint) receiveSTUN(from netip.AddrPort, packet []byte) {
 	}
 	message := &stun.Message{Raw: packet}
 	decoded := message.Decode() == nil
-	if decoded && (message.Type == stun.BindingError || message.Type == stun.BindingSuccess && !understood(message)) {
+	if decoded && (message.Type == stun.BindingError || message.Type == stun.BindingSuccess && !stunmsg.Understood(message, retired...)) {
 		server.failed = true
 		e.continueSurvey()
 		return
@@ -221,14 +221,8 @@ func (e *Endpoint) receiveSTUN(from netip.AddrPort, packet []byte) {
 	}
 }
 
-// understood reports whether an answer is free of attributes that must be known and are not.
-func understood(message *stun.Message) bool {
-	// Servers of RFC 3489 add RESPONSE-ADDRESS, SOURCE-ADDRESS, CHANGED-ADDRESS and REFLECTED-FROM.
-	retired := []stun.AttrType{0x02, 0x04, 0x05, 0x0b}
-	return !slices.ContainsFunc(message.Attributes, func(a stun.RawAttribute) bool {
-		return a.Type.Required() && !a.Type.Known() && !slices.Contains(retired, a.Type)
-	})
-}
+// retired are what servers of RFC 3489 add: RESPONSE-ADDRESS, SOURCE-ADDRESS, CHANGED-ADDRESS and REFLECTED-FROM.
+var retired = []stun.AttrType{0x02, 0x04, 0x05, 0x0b}
 
 // readBinding returns the address in a successful answer.
 func readBinding(message *stun.Message) (netip.AddrPort, bool) {
@@ -241,7 +235,7 @@ func readBinding(message *stun.Message) (netip.AddrPort, bool) {
 		message.Attributes = message.Attributes[:i] // the rest is to be ignored (RFC 8489, 9)
 	}
 	read := func(attribute stun.AttrType, into stun.Getter) bool {
-		return turnclient.WholeAddress(message, attribute) && into.GetFrom(message) == nil
+		return stunmsg.WholeAddress(message, attribute) && into.GetFrom(message) == nil
 	}
 	var mapped stun.XORMappedAddress
 	if !read(stun.AttrXORMappedAddress, &mapped) && !read(stun.AttrMappedAddress, (*stun.MappedAddress)(&mapped)) {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/pion/stun/v3"
+
+	"github.com/tandem/tandem/internal/stunmsg"
 )
 
 const (
@@ -59,28 +61,13 @@ func (s *frontSocket) ReadFrom(p []byte) (int, net.Addr, error) {
 }
 
 // readMessage returns a request or a Send indication that pion may be given, or nil.
-// It cuts off what follows the signature, which pion would obey.
 func readMessage(datagram []byte) *stun.Message {
-	const header = 20
-	m := &stun.Message{Raw: datagram}
-	if m.Decode() != nil || datagram[0]>>6 != 0 || m.Contains(stun.AttrFingerprint) && stun.Fingerprint.Check(m) != nil {
-		return nil
-	}
-	length := 0
-	for i, a := range m.Attributes {
-		if length += 4 + (len(a.Value)+3)&^3; a.Type == stun.AttrMessageIntegrity {
-			m.Raw, m.Attributes, m.Length = m.Raw[:header+length], m.Attributes[:i+1], uint32(length)
-			m.WriteLength()
-			break
-		}
-	}
-	if m.Type.Class == stun.ClassRequest {
+	m := stunmsg.Read(datagram)
+	if m == nil || m.Type.Class == stun.ClassRequest {
 		return m
 	}
 	// pion would answer an unknown attribute, outside the rate, and ignore DONT-FRAGMENT.
-	if m.Type != stun.NewType(stun.MethodSend, stun.ClassIndication) || slices.ContainsFunc(m.Attributes, func(a stun.RawAttribute) bool {
-		return a.Type == stun.AttrDontFragment || a.Type.Required() && !a.Type.Known()
-	}) {
+	if m.Type != stun.NewType(stun.MethodSend, stun.ClassIndication) || m.Contains(stun.AttrDontFragment) || !stunmsg.Understood(m) {
 		return nil
 	}
 	return m

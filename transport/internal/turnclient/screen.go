@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/pion/stun/v3"
+
+	"github.com/tandem/tandem/internal/stunmsg"
 )
 
 // minLifetime is the shortest allocation that is accepted. pion refreshes one at half
@@ -34,12 +36,8 @@ type screen struct {
 	overdueAt time.Time // by when pion should have refreshed the allocation
 }
 
-// IsSTUN reports whether a datagram has a STUN header. pion's test overlooks the first
-// two bits, and would take channel data that starts with the magic cookie.
-func IsSTUN(datagram []byte) bool { return stun.IsMessage(datagram) && datagram[0]>>6 == 0 }
-
 func (s *screen) WriteTo(datagram []byte, to net.Addr) (int, error) {
-	if m := (stun.Message{Raw: datagram}); IsSTUN(datagram) && m.Decode() == nil && m.Type.Class == stun.ClassRequest {
+	if m := (stun.Message{Raw: datagram}); stunmsg.Is(datagram) && m.Decode() == nil && m.Type.Class == stun.ClassRequest {
 		s.follow(&m)
 	}
 	return s.PacketConn.WriteTo(datagram, to)
@@ -63,11 +61,10 @@ func (s *screen) filter(datagram []byte) []byte {
 	if len(datagram) > 0 && datagram[0]>>4 == 4 {
 		return datagram // channel data, of which pion checks the length and the number
 	}
-	m := &stun.Message{Raw: datagram}
-	if !IsSTUN(datagram) || m.Decode() != nil || m.Contains(stun.AttrFingerprint) && stun.Fingerprint.Check(m) != nil {
+	m := stunmsg.Read(datagram)
+	if m == nil {
 		return nil
 	}
-	cutAfterIntegrity(m)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	signed := s.key != nil && s.key.Check(m) == nil
@@ -77,16 +74,16 @@ func (s *screen) filter(datagram []byte) []byte {
 		s.unproven = s.unproven || m.TransactionID == s.id
 		return nil
 	}
-	if slices.ContainsFunc(m.Attributes, func(a stun.RawAttribute) bool { return a.Type.Required() && !a.Type.Known() }) ||
-		!WholeAddress(m, stun.AttrXORRelayedAddress) && m.Contains(stun.AttrXORRelayedAddress) ||
-		!WholeAddress(m, stun.AttrXORPeerAddress) && m.Contains(stun.AttrXORPeerAddress) {
+	if !stunmsg.Understood(m) ||
+		!stunmsg.WholeAddress(m, stun.AttrXORRelayedAddress) && m.Contains(stun.AttrXORRelayedAddress) ||
+		!stunmsg.WholeAddress(m, stun.AttrXORPeerAddress) && m.Contains(stun.AttrXORPeerAddress) {
 		return nil
 	}
 	switch method := m.Type.Method; {
 	case m.Type.Class == stun.ClassErrorResponse && m.TransactionID == s.id:
 		s.refusal = Refusal{code: code.Code}
 		var other stun.AlternateServer
-		if code.Code == stun.CodeTryAlternate && signed && WholeAddress(m, stun.AttrAlternateServer) && other.GetFrom(m) == nil {
+		if code.Code == stun.CodeTryAlternate && signed && stunmsg.WholeAddress(m, stun.AttrAlternateServer) && other.GetFrom(m) == nil {
 			ip, _ := netip.AddrFromSlice(other.IP)
 			s.refusal.alternate = netip.AddrPortFrom(ip.Unmap(), uint16(other.Port))
 		}
@@ -116,31 +113,6 @@ func needsSignature(m *stun.Message, code stun.ErrorCode) bool {
 	}
 	// pion gives the allocation up when a channel is refused with 400.
 	return m.Contains(stun.AttrMessageIntegrity) || code == stun.CodeBadRequest && m.Type.Method != stun.MethodAllocate
-}
-
-// cutAfterIntegrity removes what the signature does not cover, which pion would read.
-func cutAfterIntegrity(m *stun.Message) {
-	const header = 20
-	length := 0
-	for i, a := range m.Attributes {
-		if length += 4 + (len(a.Value)+3)&^3; a.Type == stun.AttrMessageIntegrity {
-			m.Raw, m.Attributes, m.Length = m.Raw[:header+length], m.Attributes[:i+1], uint32(length)
-			m.WriteLength()
-			return
-		}
-	}
-}
-
-// WholeAddress reports whether a message has an address of the right size for its family, and
-// readies it for pion. pion pads one that is cut short with zeros, and reads the byte before
-// the family, which RFC 8489 says to ignore.
-func WholeAddress(m *stun.Message, attribute stun.AttrType) bool {
-	value, _ := m.Get(attribute)
-	if len(value) < 2 || len(value) != 12*int(value[1])-4 { // 8 for family 1, and 20 for 2
-		return false
-	}
-	value[0] = 0
-	return true
 }
 
 // failure says why pion got no allocation.
