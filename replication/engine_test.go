@@ -202,3 +202,19 @@ func TestChurnLeavesNothingBehind(t *testing.T) {
 		t.Error("something was dropped")
 	}
 }
+
+// A guest may be let in by a rival host, hear no more of it, and find its first host again.
+func TestAChangeOfHostThatCameToNothingLeavesAGuestItsOwnValues(t *testing.T) {
+	s, host := newStar(t)
+	guest := s.join("guest")
+	avatar := guest.spawn()
+	at[Number](guest, avatar).N = 1
+	s.run(8)
+	guest.ChangeHost(false)
+	host.Admit("guest", pipeWire{in: &guest.up, out: &guest.down})
+	guest.Follow(pipeWire{in: &guest.down, out: &guest.up})
+	s.run(8)
+	if guest.ChangeHost(true); !guest.resync.carried || guest.broken != nil {
+		t.Errorf("the next host would replace all that the guest has done; its error is %v", guest.broken)
+	}
+}

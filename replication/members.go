@@ -177,6 +177,7 @@ func (l *link) readWhole(r *reader) {
 		l.introducing = true
 		l.sweep()
 	}
+	e.resync = resync{}
 	straight := e.members.Whole()
 	if anew {
 		e.denyUnanswered()

@@ -168,7 +168,7 @@ func (e *Engine) keepsOwn(ent *entity, s *state) bool {
 	return ent.mine && ent.claim == s.claim && !e.resync.void && (ent.epoch == s.epoch || e.resync.carried && int32(ent.epoch-s.epoch) > 0)
 }
 
-// sweep ends a guest's resync. What the host has left out is gone, unless it never heard of it.
+// sweep follows a whole world. What the host has left out of it is gone, unless it never heard of it.
 func (l *link) sweep() {
 	e := l.engine
 	for _, ent := range e.everyEntity() {
@@ -187,7 +187,6 @@ func (l *link) sweep() {
 			l.tellDespawn(id, Removed)
 		}
 	}
-	e.resync = resync{}
 	if !l.fed {
 		e.backup = backup{}
 	}
