@@ -67,6 +67,10 @@ func (s *screen) filter(datagram []byte) []byte {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	// pion goes by the ID alone, so a wrong method would get an answer past the checks for its request.
+	if (m.Type.Method == stun.MethodAllocate) != (m.TransactionID == s.id) {
+		return nil
+	}
 	signed := s.key != nil && s.key.Check(m) == nil
 	var code stun.ErrorCodeAttribute
 	_ = code.GetFrom(m)
