@@ -28,12 +28,7 @@ func (c *component) bulk() int {
 	return n
 }
 
-func (ent *entity) bulk() int {
-	if !ent.shape.hasBlobs {
-		return ent.shape.bulk
-	}
-	return ent.shape.bulk + ent.blobBytes()
-}
+func (ent *entity) bulk() int { return ent.shape.bulk + ent.blobBytes() }
 
 // weighing is when a host next weighs its world, and whether that was bulky the last time.
 type weighing struct {

@@ -50,8 +50,9 @@ func (e *Engine) takeCensus() {
 			if !e.hosting {
 				c.total += ent.bulk()
 			} else if ent.extras != nil && ent.filledBy != "" {
-				c.total += ent.bulk()
-				c.byUser[ent.filledBy] += ent.bulk()
+				n := ent.bulk()
+				c.total += n
+				c.byUser[ent.filledBy] += n
 			}
 		}
 	}
